@@ -1,0 +1,3 @@
+from convlog.cli.main import main
+
+main(prog_name="convlog")

@@ -1,0 +1,77 @@
+"""The `convlog` command: finds subcommands, and turns errors into a line and an exit code."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from convlog import __version__
+from convlog.errors import ConvlogError, ServiceError
+
+# Each is the function of that name in the module of that name, imported only when it is asked for.
+COMMANDS = (
+    *("serve", "demo", "run", "upload", "flush", "doctor"),
+    *("inspect", "dump", "check", "diff", "resolver", "explain"),
+    *("report", "runtime", "token", "db"),
+)
+
+# The extra that brings each optional package. Commands import these inside their functions.
+EXTRAS = {
+    "grpc": "grpc",
+    "pyarrow": "parquet",
+    **dict.fromkeys(("alembic", "fastapi", "fastapi_offline", "grpc_health", "jinja2"), "server"),
+    **dict.fromkeys(("grpc_reflection", "plotly", "prometheus_client", "psycopg"), "server"),
+    **dict.fromkeys(("pydantic", "pydantic_settings", "sqlalchemy", "starlette"), "server"),
+    **dict.fromkeys(("anyio", "uvicorn"), "server"),
+}
+SERVER_COMMANDS = ("serve", "demo", "token", "db")
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+class ServiceFault(click.ClickException):
+    exit_code = 3
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"convlog.cli.{cmd_name}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ServiceError as error:
+            raise ServiceFault(str(error)) from error
+        except ConvlogError as error:
+            raise BadInput(str(error)) from error
+        except BrokenPipeError:
+            # The reader, such as `head`, has had enough. Python would complain again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return None
+        except OSError as error:
+            where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+            raise BadInput(f"{where}{error.strerror or error}") from error
+        except ModuleNotFoundError as error:
+            extra = EXTRAS.get((error.name or "").partition(".")[0])
+            if extra is None:
+                raise
+            if extra == "grpc" and ctx.invoked_subcommand in SERVER_COMMANDS:
+                extra = "server"
+            advice = f"in a clone of convlog, run: pip install '.[{extra}]'"
+            raise BadInput(f"this needs the {extra} extra; {advice}") from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="convlog")
+def main() -> None:
+    """Record every model conversion, and answer questions across all of them."""

@@ -1,0 +1,1 @@
+"""Sample history for `convlog demo`."""

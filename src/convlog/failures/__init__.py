@@ -1,0 +1,1 @@
+"""From a converter's error to a cause, blockers and a fingerprint."""

@@ -1,0 +1,57 @@
+"""The one shape that every model format is read into."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Kind = Literal["builtin", "custom", "select"]
+
+
+@dataclass(frozen=True, slots=True)
+class TensorSpec:
+    """One operand. An omitted input has no type and no dims."""
+
+    type: str | None  # in the log's spelling: "float", "int8"
+    dims: tuple[int, ...] | None
+    is_const: bool = False
+    is_shape_dynamic: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class OpSignature:
+    """One op of a graph, after TensorFlow's struct of this name."""
+
+    name: str  # as in a log's op_list: "CONV_2D", "FlexErf", "quantized.Linear"
+    kind: Kind
+    version: int | None
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+    subgraph: int = 0
+    code: int | None = None  # TFLite's BuiltinOperator
+    custom_name: str | None = None
+    builtin_options: Mapping[str, Any] = field(default_factory=dict)
+    custom_options: Any = None  # a decoded FlexBuffer, or else the bytes
+    ext_options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    """An input or output of the whole model."""
+
+    name: str
+    spec: TensorSpec
+    aliases: tuple[str, ...] = ()  # its names in the model's signatures
+
+
+@dataclass(frozen=True, slots=True)
+class Graph:
+    """What a model file says about itself, over all its subgraphs."""
+
+    format: str  # "tflite" or "bigdl"
+    ops: tuple[OpSignature, ...]
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    tensor_count: int
+    quantization: str = "none"
+    converter: str = ""
+    converter_version: str = ""

@@ -1,0 +1,1 @@
+"""The service: ingest over HTTP and gRPC, REST answers and the dashboard."""

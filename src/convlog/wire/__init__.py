@@ -1,0 +1,1 @@
+"""Message classes and the limits that both ends of the wire agree on."""

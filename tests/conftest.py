@@ -1,0 +1,34 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.needs import MISSING
+
+pytest_plugins = ["tests.support.databases", "tests.support.service", "tests.support.guard"]
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch, tmp_path_factory):
+    """No test sees the developer's settings, or touches their spool."""
+    for name in list(os.environ):
+        if name.startswith("CONVLOG_") and not name.startswith("CONVLOG_TEST_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("CONVLOG_SPOOL_DIR", str(tmp_path_factory.mktemp("spool")))
+
+
+def pytest_terminal_summary(terminalreporter):
+    reasons = [str(report.longrepr[2]) for report in terminalreporter.stats.get("skipped", [])]
+    absent = sorted({reason.partition(MISSING)[2] for reason in reasons} - {""})
+    if absent:
+        terminalreporter.write_line(f"Skipped the tests that need: {', '.join(absent)}")

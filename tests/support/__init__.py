@@ -1,0 +1,1 @@
+"""Fixtures and builders that tests of several layers share."""

@@ -1,0 +1,1 @@
+"""Fails any test in which the never-raise guard caught something."""

@@ -1,0 +1,1 @@
+"""A real `convlog serve` process for a test."""
