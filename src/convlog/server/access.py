@@ -1,0 +1,31 @@
+"""What a caller may do."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from convlog.server.problems import Problem
+
+Scope = Literal["ingest", "read", "admin"]
+
+
+@dataclass(frozen=True)
+class Grant:
+    scope: Scope
+    project: str | None  # None is every project
+    token_id: str = ""  # empty while the service is open
+
+    def require(self, scope: Scope) -> None:
+        if self.scope not in (scope, "admin"):
+            raise Problem(403, f"this needs the {scope} scope, and the token has {self.scope}")
+
+    def narrow(self, project: str | None) -> str | None:
+        """The project to act on, given the stored form of the name that was asked for, if any.
+
+        The refusal is the same whether or not the other project exists.
+        """
+        if project and self.project not in (None, project):
+            raise Problem(403, f"the token is for project {self.project!r}, not {project!r}")
+        return project or self.project
+
+
+OPEN = Grant("admin", None)

@@ -1,0 +1,32 @@
+"""What routes ask for in their signatures. These are `async` to spare a thread hop each."""
+
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from convlog.server.access import Grant, Scope
+from convlog.store.database import Database
+
+
+def granted(request: Request, scope: Scope) -> Grant:
+    grant: Grant = request.state.grant
+    grant.require(scope)
+    return grant
+
+
+async def _database(request: Request) -> Database:
+    db: Database = request.app.state.db
+    return db
+
+
+async def _reader(request: Request) -> Grant:
+    return granted(request, "read")
+
+
+async def _admin(request: Request) -> Grant:
+    return granted(request, "admin")
+
+
+Db = Annotated[Database, Depends(_database)]
+CanRead = Annotated[Grant, Depends(_reader)]
+CanAdmin = Annotated[Grant, Depends(_admin)]
