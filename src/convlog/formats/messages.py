@@ -1,0 +1,49 @@
+"""Read one protobuf message from a file in binary, text format or JSON."""
+
+import re
+from typing import TypeVar
+
+from google.protobuf import json_format, text_format
+from google.protobuf.message import DecodeError, Message
+
+from convlog.errors import FormatError
+from convlog.formats.protowire import VARINT, fields
+from convlog.wire.limits import MAX_REQUEST_BYTES
+
+MAX_MESSAGE_BYTES = MAX_REQUEST_BYTES  # a larger one could not be sent
+MAX_REASON_CHARS = 300  # protobuf quotes the line at fault, however long
+
+M = TypeVar("M", bound=Message)
+
+# Tab and the line ends are also tags and lengths, so their presence proves nothing.
+_BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x19\x1b-\x1f]")
+_TEXT_START = re.compile(rb"(\xef\xbb\xbf)?\s*(#|\{\s*[\"}]|[a-z]\w*\s*[:{<]|\Z)")
+
+
+def read_message(view: memoryview, message_class: type[M]) -> M:
+    message = message_class()
+    name = message.DESCRIPTOR.name
+    if len(view) > MAX_MESSAGE_BYTES:
+        raise FormatError(f"a {name} may take at most {MAX_MESSAGE_BYTES >> 20} MiB")
+    try:
+        if _BINARY.search(view) or (not _TEXT_START.match(view) and _is_wire(view)):
+            message.ParseFromString(bytes(view))
+        elif (text := str(view, "utf-8-sig")).lstrip().startswith("{"):
+            json_format.Parse(text, message)
+        else:
+            text_format.Parse(text, message)
+    except DecodeError as error:
+        raise FormatError(f"not a {name}, or one that is truncated or damaged") from error
+    except UnicodeError as error:
+        raise FormatError(f"not a {name} in UTF-8") from error
+    except (json_format.Error, text_format.Error, ValueError, TypeError, RecursionError) as error:
+        reason = str(error).partition("\n")[0][:MAX_REASON_CHARS]
+        raise FormatError(f"not a valid {name}: {reason}") from error
+    return message
+
+
+def _is_wire(view: memoryview) -> bool:
+    try:
+        return all(field.wire_type == VARINT or field.value for field in fields(view))
+    except FormatError:
+        return False

@@ -1,0 +1,64 @@
+"""The top-level fields of a binary protobuf message, found without parsing or copying it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from convlog.errors import FormatError
+
+VARINT, FIXED64, DELIMITED, FIXED32 = 0, 1, 2, 5
+
+
+class Field(NamedTuple):
+    number: int
+    wire_type: int
+    value: memoryview
+    whole: memoryview  # with the tag and length
+
+
+class Truncated(FormatError):
+    def __init__(self) -> None:
+        super().__init__("the file is truncated: it ends inside a field")
+
+
+def fields(view: memoryview) -> Iterator[Field]:
+    end = 0
+    while end < len(view):
+        start = end
+        tag, body = _read_varint(view, start)
+        number, wire_type = divmod(tag, 8)
+        if not number or wire_type not in (VARINT, FIXED64, DELIMITED, FIXED32):
+            raise FormatError("the file is damaged: it has a field of no known kind")
+        if wire_type == VARINT:
+            _, end = _read_varint(view, body)
+        elif wire_type == DELIMITED:
+            length, body = _read_varint(view, body)
+            end = body + length
+        else:
+            end = body + (8 if wire_type == FIXED64 else 4)
+        if end > len(view):
+            raise Truncated
+        yield Field(number, wire_type, view[body:end], view[start:end])
+
+
+def delimited(number: int, value: bytes) -> bytes:
+    """The encoding of one string or message field."""
+    return _varint(number * 8 + DELIMITED) + _varint(len(value)) + value
+
+
+def _read_varint(view: memoryview, at: int) -> tuple[int, int]:
+    value = 0
+    for index, byte in enumerate(view[at : at + 10]):
+        value |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return value, at + index + 1
+    if at + 10 > len(view):
+        raise Truncated
+    raise FormatError("the file is damaged: it has a number that never ends")
+
+
+def _varint(value: int) -> bytes:
+    encoded = bytearray()
+    while value >= 0x80:
+        encoded.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes([*encoded, value])
