@@ -1,0 +1,10 @@
+"""Run by convlog.store.migrate, which holds the lock and the transaction."""
+
+from alembic import context
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    transactional_ddl=True,
+    render_as_batch=True,
+)
+context.run_migrations()

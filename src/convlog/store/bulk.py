@@ -1,0 +1,87 @@
+"""Many rows in one statement, written for each driver: Core's executemany halves the ingest rate.
+
+Rows are tuples in the order of the table's columns. They go in sorted, so that concurrent writers
+take their locks in one order.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from sqlalchemy import Connection, Table
+from sqlalchemy.dialects import postgresql
+
+Row = tuple[Any, ...]
+Key = tuple[Any, int]  # the id that leads a table's key, and the project's
+
+SQLITE_IDS_A_STATEMENT = 1_000
+_POSTGRESQL = postgresql.dialect()  # type: ignore[no-untyped-call]
+
+
+def existing(connection: Connection, table: Table, keys: Collection[Key]) -> set[Key]:
+    """Those of the keys that the table has."""
+    lead = table.c[0].name
+    query = f"SELECT {lead}, project_id FROM {table.name} WHERE {lead}"
+    ids = iter({key[0] for key in keys})
+    found: list[Any] = []
+    if _is_sqlite(connection):
+        while chunk := tuple(islice(ids, SQLITE_IDS_A_STATEMENT)):
+            found += connection.exec_driver_sql(f"{query} IN ({_marks(len(chunk))})", chunk).all()
+    elif keys:
+        found += connection.exec_driver_sql(f"{query} = ANY({_arrays(table)[0]})", ([*ids],)).all()
+    return set(map(tuple, found)).intersection(keys)
+
+
+def insert(connection: Connection, table: Table, rows: Iterable[Row]) -> None:
+    """Rows that are there already stay as they are."""
+    _insert(connection, table, sorted(rows), "ON CONFLICT DO NOTHING")
+
+
+def insert_new(connection: Connection, table: Table, rows: Mapping[Key, Row]) -> set[Key]:
+    """As `insert`, and says which rows this transaction really added."""
+    if _is_sqlite(connection):
+        # No other writer can come between the look and the insert.
+        new = rows.keys() - existing(connection, table, rows)
+        insert(connection, table, (rows[key] for key in new))
+        return new
+    suffix = f"ON CONFLICT DO NOTHING RETURNING {table.c[0].name}, project_id"
+    added = _insert(connection, table, sorted(rows.values()), suffix)
+    return set(map(tuple, added))
+
+
+def add_counts(connection: Connection, table: Table, counts: Mapping[Row, int]) -> None:
+    """Add to the `n` of each key's row, making the row if need be."""
+    key = ", ".join(column.name for column in table.primary_key)
+    suffix = f"ON CONFLICT ({key}) DO UPDATE SET n = {table.name}.n + excluded.n"
+    _insert(connection, table, sorted((*row, n) for row, n in counts.items()), suffix)
+
+
+def _insert(connection: Connection, table: Table, rows: list[Row], suffix: str) -> Iterable[Any]:
+    if not rows:
+        return ()
+    start = f"INSERT INTO {table.name} ({_columns(table)})"
+    if _is_sqlite(connection):
+        return connection.exec_driver_sql(f"{start} VALUES ({_marks(len(table.c))}) {suffix}", rows)
+    columns = tuple(map(list, zip(*rows, strict=True)))
+    source = f"SELECT * FROM unnest({', '.join(_arrays(table))})"
+    return connection.exec_driver_sql(f"{start} {source} {suffix}", columns)
+
+
+def _is_sqlite(connection: Connection) -> bool:
+    return connection.dialect.name == "sqlite"
+
+
+def _marks(count: int) -> str:
+    return ",".join("?" * count)
+
+
+@cache
+def _columns(table: Table) -> str:
+    return ", ".join(table.c.keys())
+
+
+@cache
+def _arrays(table: Table) -> list[str]:
+    """A binary array parameter for each column."""
+    return [f"%b::{column.type.compile(_POSTGRESQL)}[]" for column in table.c]

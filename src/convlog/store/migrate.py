@@ -1,0 +1,50 @@
+"""Brings a database's schema up to this release."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection, exc
+
+from convlog.errors import ConvlogError
+from convlog.store import locks
+from convlog.store.database import Database
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries a copy. An editable install reads the repository's own.
+_SHIPPED = _PACKAGE / "_migrations"
+MIGRATIONS = _SHIPPED if _SHIPPED.is_dir() else _PACKAGE.parents[1] / "migrations"
+
+
+def upgrade(db: Database) -> str:
+    """Migrate if need be, in one transaction, and return the revision."""
+    config = Config()
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
+    head = known[0]
+
+    def is_current(connection: Connection) -> bool:
+        revision = MigrationContext.configure(connection).get_current_revision()
+        if revision is not None and revision not in known:
+            raise ConvlogError(
+                f"{db}: its schema ({revision}) is newer than this convlog's ({head});"
+                " upgrade convlog. The database was not changed"
+            )
+        return revision == head
+
+    with db.read() as connection:
+        if is_current(connection):
+            return head
+    try:
+        with db.write() as connection:
+            locks.hold(connection, locks.MIGRATION)
+            # Another replica may have done it while this one waited.
+            if not is_current(connection):
+                config.attributes["connection"] = connection
+                command.upgrade(config, head)
+    except exc.ProgrammingError as error:
+        reason = str(error.orig).partition("\n")[0]
+        raise ConvlogError(f"{db}: cannot create convlog's tables: {reason}") from error
+    return head

@@ -1,0 +1,155 @@
+"""The schema. docs/architecture.md gives the reasons for its shape.
+
+Ids are digests of content (see identity.py), so a writer needs no sequence and no look-up; 0 or
+NULL means none. `project_id` is in every key, which Citus needs to shard by project. There are no
+foreign keys: a fact and what it points at are written in one transaction.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    PrimaryKeyConstraint,
+    SmallInteger,
+    Table,
+    Text,
+    text,
+)
+from sqlalchemy.types import TypeEngine
+
+metadata = MetaData(naming_convention={"pk": "pk_%(table_name)s"})
+
+_Type = type[TypeEngine[Any]]
+
+
+def _table(
+    table: str, key: dict[str, _Type], *, optional: tuple[str, ...] = (), **values: _Type
+) -> Table:
+    columns = [
+        Column(name, kind, nullable=name in optional, autoincrement=False)
+        for name, kind in (key | values).items()
+    ]
+    # SQLite is faster with narrow rows inside the key's own tree, and with wide ones outside it.
+    narrow = LargeBinary not in values.values()
+    return Table(
+        table, metadata, *columns, PrimaryKeyConstraint(*key), sqlite_with_rowid=not narrow
+    )
+
+
+def _content(id_column: str, kind: _Type = BigInteger, **more: _Type) -> dict[str, _Type]:
+    """The id leads, because a writer looks ids up across the projects of a batch."""
+    return {id_column: kind, "project_id": BigInteger, **more}
+
+
+projects = _table("projects", {"project_id": BigInteger}, name=Text)
+models = _table("models", _content("model_id"), name=Text)
+converters = _table("converters", _content("converter_id"), name=Text, version=Text)
+tags = _table("tags", _content("tags_id", name=Text), value=Text)
+
+# A log's ops and signatures, compressed.
+graphs = _table("graphs", _content("graph_id", LargeBinary), body=LargeBinary)
+# The parts of a record that many records share: options, flags, findings, the failure.
+details = _table("details", _content("details_id", LargeBinary), body=LargeBinary)
+
+ops = _table("ops", _content("op_id"), name=Text, kind=Text)
+mixes = _table(
+    "mixes",
+    _content("mix_id"),
+    op_count=BigInteger,
+    min_runtime=Text,
+    needs_flex=Boolean,
+    needs_custom=Boolean,
+)
+mix_ops = _table("mix_ops", _content("mix_id", op_id=BigInteger), n=BigInteger)
+# The same counts, split. Version 0 and an empty type are unknown.
+mix_variants = _table(
+    "mix_variants",
+    _content("mix_id", op_id=BigInteger, version=Integer, data_type=Text),
+    n=BigInteger,
+)
+
+failures = _table("failures", _content("failure_id"), fingerprint=Text, cause=Text)
+blockers = _table("blockers", _content("failure_id", op=Text, data_type=Text))
+
+conversions = _table(
+    "conversions",
+    _content("id", LargeBinary),
+    ts=BigInteger,  # the start, in Unix microseconds like every time here
+    received=BigInteger,
+    batch=BigInteger,  # when it was written; a cursor pins this, so that pages agree
+    model_id=BigInteger,
+    converter_id=BigInteger,
+    mix_id=BigInteger,
+    source_mix_id=BigInteger,
+    failure_id=BigInteger,
+    tags_id=BigInteger,
+    duration=BigInteger,
+    size_bytes=BigInteger,
+    status=SmallInteger,
+    details_id=LargeBinary,
+    graph_id=LargeBinary,
+    source_graph_id=LargeBinary,
+    file_hash=LargeBinary,
+    rest=LargeBinary,  # the fields that are this record's alone and have no column
+    optional=("duration", "graph_id", "source_graph_id", "file_hash"),
+)
+
+_c = conversions.c
+# Queries spell these two exactly so, or neither database would match them to their index.
+FAILED = "failure_id <> 0"
+HASH_PREFIX_BYTES = 4
+HASH_PREFIX = f"substr(file_hash, 1, {HASH_PREFIX_BYTES})"
+
+Index("ix_conversions_time", _c.ts, _c.project_id, _c.mix_id)
+Index("ix_conversions_batch", _c.batch)
+Index("ix_conversions_model", _c.model_id, _c.ts, _c.converter_id, _c.status)
+Index("ix_conversions_duration", _c.converter_id, _c.duration, _c.ts, _c.project_id)
+Index("ix_conversions_hash", text(HASH_PREFIX), _table=conversions)
+Index(
+    "ix_conversions_failure",
+    *(_c.failure_id, _c.model_id, _c.ts, _c.project_id),
+    sqlite_where=text(FAILED),
+    postgresql_where=text(FAILED),
+)
+
+# The two rollups. rollups.py says how a fact is counted in each.
+usage = _table(
+    "usage",
+    {
+        **dict.fromkeys(("project_id", "model_id", "mix_id", "source_mix_id"), BigInteger),
+        "converter_id": BigInteger,
+        "period": Integer,
+        "status": SmallInteger,
+    },
+    n=BigInteger,
+)
+outcomes = _table(
+    "outcomes",
+    {
+        "period": Integer,
+        **dict.fromkeys(("project_id", "converter_id", "failure_id"), BigInteger),
+        "status": SmallInteger,
+        "timed": Boolean,
+    },
+    n=BigInteger,
+)
+
+# In these two, a project_id of 0 means every project.
+runtimes = _table("runtimes", {"project_id": BigInteger, "name": Text}, profile=Text)
+tokens = _table(
+    "tokens",
+    {"token_id": Text, "project_id": BigInteger},
+    project=Text,
+    scope=Text,
+    digest=LargeBinary,
+    label=Text,
+    created=BigInteger,
+    revoked=BigInteger,
+    optional=("project", "revoked"),
+)
