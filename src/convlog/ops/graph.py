@@ -6,6 +6,9 @@ from typing import Any, Literal
 
 Kind = Literal["builtin", "custom", "select"]
 
+MAX_OPS = 250_000  # in one model, over all its subgraphs
+MAX_RANK = 64
+
 
 @dataclass(frozen=True, slots=True)
 class TensorSpec:
@@ -15,6 +18,28 @@ class TensorSpec:
     dims: tuple[int, ...] | None
     is_const: bool = False
     is_shape_dynamic: bool = False
+    is_quantized: bool = False  # it has scales; a plain int8 tensor has none
+
+
+OMITTED = TensorSpec(None, None)
+
+
+@dataclass(frozen=True, slots=True)
+class Unread:
+    """Stands for options that are too large to copy out of the file."""
+
+    size_bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class OperatorCode:
+    """A row of a TFLite file's operator-code table, which its ops point into."""
+
+    name: str
+    kind: Kind
+    code: int
+    version: int
+    custom_name: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +55,11 @@ class OpSignature:
     code: int | None = None  # TFLite's BuiltinOperator
     custom_name: str | None = None
     builtin_options: Mapping[str, Any] = field(default_factory=dict)
-    custom_options: Any = None  # a decoded FlexBuffer, or else the bytes
+    custom_options: Any = None  # a decoded FlexBuffer, or else the bytes, or Unread
     ext_options: Mapping[str, Any] = field(default_factory=dict)
+    # The operands' places among their subgraph's tensors: the edges of a TFLite graph.
+    input_tensors: tuple[int, ...] = ()
+    output_tensors: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,3 +83,7 @@ class Graph:
     quantization: str = "none"
     converter: str = ""
     converter_version: str = ""
+    operator_codes: tuple[OperatorCode, ...] = ()  # those that no op uses too
+    min_runtime_version: str = ""  # as the file claims it
+    signature_keys: tuple[str, ...] = ()
+    conversion_metadata: Mapping[str, Any] = field(default_factory=dict)

@@ -1,0 +1,213 @@
+"""Runtime profiles: the op versions that a runtime registers, and what they mean for a model."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from convlog.errors import ConvlogError, FormatError
+from convlog.ops.graph import Graph, Kind
+from convlog.ops.names import BUILTIN_CODES, DATA, builtin_name, counted_name
+from convlog.ops.versions import release_key
+from convlog.wire.text import clean
+
+PROFILE_FORMAT = 1
+MAX_PROFILE_BYTES = 1 << 20
+MAX_PROFILE_OPS = 4_096  # builtin, and again custom
+MAX_PROFILE_TEXT = 1_024
+MAX_OP_VERSION = 255
+
+_NAME = re.compile(r"[a-z0-9][a-z0-9._+-]{0,63}")
+_NEWER_OP = re.compile(r"BUILTIN_([0-9]{1,9})")
+_FIELDS = {
+    "format": (int, PROFILE_FORMAT),
+    "name": (str, None),
+    "source": (str, ""),
+    "flex": (bool, False),
+    "micro": (bool, False),
+    "custom_ops": (list, []),
+    "ops": (dict, None),
+}
+_JSON_TYPES = {int: "a number", str: "text", bool: "true or false", list: "a list", dict: "an object"}
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One build of a runtime."""
+
+    name: str
+    source: str  # how the profile was derived
+    ops: Mapping[str, frozenset[int]]
+    flex: bool = False
+    custom_ops: frozenset[str] = frozenset()
+    # TFLite Micro ignores op versions, and operator codes that no op uses.
+    micro: bool = False
+
+    def supports(self, name: str, kind: str, version: int | None) -> bool:
+        """Whether the op resolves. An unknown version, 0 or None, stands for any."""
+        if kind == "select":
+            return self.flex
+        if kind == "custom":
+            return name in self.custom_ops
+        return name in self.ops and (self.micro or not version or version in self.ops[name])
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": PROFILE_FORMAT,
+            "name": self.name,
+            "source": self.source,
+            "flex": self.flex,
+            "micro": self.micro,
+            "custom_ops": sorted(self.custom_ops),
+            "ops": {op: sorted(self.ops[op]) for op in sorted(self.ops)},
+        }
+
+    @classmethod
+    def from_json(cls, obj: object) -> "Profile":
+        fields = _checked_fields(obj)
+        if max(len(fields["ops"]), len(fields["custom_ops"])) > MAX_PROFILE_OPS:
+            raise FormatError(f"a runtime profile lists at most {MAX_PROFILE_OPS:,} ops")
+        ops: dict[str, frozenset[int]] = {}
+        for spelling, versions in fields["ops"].items():
+            op = _builtin(spelling)
+            ops[op] = ops.get(op, frozenset()) | _versions(op, versions)
+        return cls(
+            profile_name(fields["name"]),
+            _text("source", fields["source"]),
+            ops,
+            fields["flex"],
+            frozenset(_text("custom_ops", op) for op in fields["custom_ops"]),
+            fields["micro"],
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Unsupported:
+    """An op version that stops a model from loading."""
+
+    name: str
+    kind: Kind
+    version: int | None
+    reason: str
+
+
+def profile_name(text: str) -> str:
+    """A profile's name as it is stored and compared."""
+    name = text.strip().lower()
+    if not _NAME.fullmatch(name):
+        raise FormatError(
+            f"{text[:80]!r} cannot name a runtime: use up to 64 letters, digits and . _ + -"
+        )
+    return name
+
+
+@cache
+def shipped() -> Mapping[str, Profile]:
+    """The profiles that tools/generate_profiles.py wrote, by name, in order of release."""
+    profiles = sorted(
+        map(read_profile, (DATA / "profiles").glob("*.json")),
+        key=lambda profile: (profile.name.rstrip("0123456789."), release_key(profile.name)),
+    )
+    return MappingProxyType({profile.name: profile for profile in profiles})
+
+
+def read_profile(path: Path) -> Profile:
+    with path.open("rb") as file:
+        data = file.read(MAX_PROFILE_BYTES + 1)
+    try:
+        if len(data) > MAX_PROFILE_BYTES:
+            raise FormatError(f"over the limit of {MAX_PROFILE_BYTES:,} bytes")
+        return Profile.from_json(json.loads(data))
+    except FormatError as error:
+        raise FormatError(f"{path}: {error}") from error
+    except (ValueError, RecursionError) as error:
+        raise FormatError(f"{path}: not a runtime profile in JSON: {error}") from error
+
+
+def load(runtime: str) -> Profile:
+    """A shipped profile by its name in any letter case, or else the profile in that file."""
+    if profile := shipped().get(runtime.strip().lower()):
+        return profile
+    if runtime and Path(runtime).exists():
+        return read_profile(Path(runtime))
+    raise ConvlogError(
+        f"unknown runtime {runtime!r}: give a profile's JSON file, or one of {', '.join(shipped())}"
+    )
+
+
+def unsupported(graph: Graph, profile: Profile) -> list[Unsupported]:
+    """The op versions that stop the model from loading on this runtime."""
+    if graph.format != "tflite":
+        raise FormatError(f"{profile.name} runs TFLite models, and this is a {graph.format} model")
+    used = dict.fromkeys((op.name, op.kind, op.version) for op in graph.ops)
+    resolved = dict(used)
+    if not profile.micro:
+        # The interpreter looks up the whole table. It minds a missing custom op only if it is used.
+        builtins = (code for code in graph.operator_codes if code.kind == "builtin")
+        resolved.update(dict.fromkeys((code.name, code.kind, code.version) for code in builtins))
+    return [
+        Unsupported(*op, _reason(profile, *op) + ("" if op in used else _UNUSED))
+        for op in resolved
+        if not profile.supports(*op)
+    ]
+
+
+_UNUSED = " (no op uses it, but the runtime resolves every operator code)"
+
+
+def _reason(profile: Profile, name: str, kind: Kind, version: int | None) -> str:
+    if kind == "select":
+        return f"{counted_name(name, kind)} needs Flex, which {profile.name} does not link"
+    if kind == "custom":
+        return f"the custom op {name} is not linked into {profile.name}"
+    if name not in profile.ops:
+        return f"{name} is not in {profile.name}"
+    has = sorted(profile.ops[name])
+    is_run = len(has) > 2 and has[-1] - has[0] == len(has) - 1
+    versions = f"{has[0]} to {has[-1]}" if is_run else ", ".join(map(str, has))
+    return f"{name} version {version} is not in {profile.name}, which has {versions}"
+
+
+def _checked_fields(obj: object) -> dict[str, Any]:
+    if not isinstance(obj, dict):
+        raise FormatError("a runtime profile is a JSON object")
+    if obj.get("format", PROFILE_FORMAT) != PROFILE_FORMAT:
+        raise FormatError(f"this convlog reads runtime profiles of format {PROFILE_FORMAT} only")
+    if unknown := [key for key in obj if key not in _FIELDS]:
+        raise FormatError(
+            f"a runtime profile has no field {unknown[0][:80]!r}, only {', '.join(_FIELDS)}"
+        )
+    fields = {key: obj.get(key, default) for key, (_, default) in _FIELDS.items()}
+    for key, (type_, _) in _FIELDS.items():
+        if type(fields[key]) is not type_:
+            raise FormatError(f"a runtime profile needs {key!r} to be {_JSON_TYPES[type_]}")
+    return fields
+
+
+def _builtin(spelling: str) -> str:
+    name = spelling.strip().upper()
+    if newer := _NEWER_OP.fullmatch(name):
+        return builtin_name(int(newer[1]))
+    if name not in BUILTIN_CODES:
+        raise FormatError(f"{spelling[:80]!r} is not a builtin op; custom ops go in 'custom_ops'")
+    return name
+
+
+def _versions(op: str, versions: object) -> frozenset[int]:
+    if not (
+        isinstance(versions, list)
+        and versions
+        and all(type(version) is int and 1 <= version <= MAX_OP_VERSION for version in versions)
+    ):
+        raise FormatError(f"{op} needs a list of versions from 1 to {MAX_OP_VERSION}, like [1, 2]")
+    return frozenset(versions)
+
+
+def _text(key: str, value: object) -> str:
+    if not isinstance(value, str) or len(value) > MAX_PROFILE_TEXT:
+        raise FormatError(f"{key!r} takes text of at most {MAX_PROFILE_TEXT:,} characters")
+    return clean(value)
