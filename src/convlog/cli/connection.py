@@ -1,0 +1,50 @@
+"""The options of every command that talks to the service."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+
+# The client reads the environment itself, since a variable's token is tied to a variable's URL.
+_OPTIONS = (
+    click.option(
+        "--url",
+        metavar="URL",
+        help="The service's address.  [default: CONVLOG_URL, or http://127.0.0.1:8470]",
+    ),
+    click.option(
+        "--token",
+        metavar="TOKEN",
+        help="An access token. Prefer CONVLOG_TOKEN, which other users' ps does not show.",
+    ),
+    click.option("--project", metavar="NAME", help="The project.  [default: CONVLOG_PROJECT]"),
+    click.option(
+        "--ca-file",
+        type=click.Path(exists=True, dir_okay=False),
+        help="A private CA's certificate, as PEM.  [default: CONVLOG_CA_FILE]",
+    ),
+)
+
+
+def connection_options(command: Command) -> Command:
+    """Add the options. The command receives `url`, `token`, `project` and `ca_file`."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def with_client(command: Command) -> Command:
+    """Add the options. The command receives them as `client`, which connects on first use."""
+
+    @functools.wraps(command)
+    def connected(*args: Any, **kwargs: Any) -> Any:
+        from convlog.client.service import Client
+
+        given = {name: kwargs.pop(name) for name in ("url", "token", "project", "ca_file")}
+        with Client(**given) as client:
+            return command(*args, client=client, **kwargs)
+
+    return connection_options(connected)

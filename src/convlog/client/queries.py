@@ -1,0 +1,165 @@
+"""The questions that `Client` can ask: one method for each REST route."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from datetime import date, datetime, timezone
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from google.protobuf.message import DecodeError
+
+from convlog.errors import ConvlogError, ServiceError
+from convlog.wire.messages import Conversion, TocoConversionLog
+
+MAX_PAGE_ITEMS = 1_000
+
+Json = dict[str, Any]
+
+
+class Queries(ABC):
+    """Keywords become query parameters. `limit` caps a list, which otherwise comes whole."""
+
+    url: str
+    project: str
+
+    def summary(self, **filters: Any) -> Json:
+        return self._object("/v1/summary", filters)
+
+    def outcomes(self, **filters: Any) -> list[Json]:
+        return self._list("/v1/outcomes", filters)
+
+    def ops(self, **filters: Any) -> list[Json]:
+        return self._list("/v1/ops", filters)
+
+    def op(self, op: str, /, **filters: Any) -> Json:
+        return self._object(f"/v1/ops/{_segment(op)}", filters)
+
+    def op_series(self, op: str, /, **filters: Any) -> list[Json]:
+        return self._list(f"/v1/ops/{_segment(op)}/series", filters)
+
+    def op_signatures(self, op: str, /, **filters: Any) -> list[Json]:
+        return self._list(f"/v1/ops/{_segment(op)}/signatures", filters)
+
+    def op_models(self, op: str, /, **filters: Any) -> list[Json]:
+        return self._list(f"/v1/ops/{_segment(op)}/models", filters)
+
+    def blockers(self, **filters: Any) -> list[Json]:
+        return self._list("/v1/blockers", filters)
+
+    def blocker_plan(self, **filters: Any) -> list[Json]:
+        return self._list("/v1/blockers/plan", filters)
+
+    def failures(self, **filters: Any) -> list[Json]:
+        return self._list("/v1/failures", filters)
+
+    def failure(self, fingerprint: str, /, **filters: Any) -> Json:
+        return self._object(f"/v1/failures/{_segment(fingerprint)}", filters)
+
+    def converters(self, **filters: Any) -> list[Json]:
+        return self._list("/v1/converters", filters)
+
+    def compare_converters(self, base: str, target: str, **filters: Any) -> Json:
+        return self._object("/v1/converters/compare", filters | {"base": base, "target": target})
+
+    def models(self, **filters: Any) -> list[Json]:
+        return self._list("/v1/models", filters)
+
+    def model_timeline(self, model: str, /, **filters: Any) -> list[Json]:
+        return self._list(f"/v1/models/{_segment(model)}/timeline", filters)
+
+    def compatibility(self, runtime: str, **filters: Any) -> list[Json]:
+        return self._list("/v1/compatibility", filters | {"runtime": runtime})
+
+    def runtimes(self, **filters: Any) -> list[Json]:
+        return self._list("/v1/runtimes", filters)
+
+    def runtime(self, name: str, /, **filters: Any) -> Json:
+        return self._object(f"/v1/runtimes/{_segment(name)}", filters)
+
+    def add_runtime(self, profile: Mapping[str, Any], /, **filters: Any) -> Json:
+        """Store a runtime profile, given as the JSON that `convlog runtime probe` prints."""
+        path = f"/v1/runtimes/{_segment(profile.get('name', ''))}{self._query(filters)}"
+        return self._json(self._request("PUT", path, json.dumps(profile).encode()) or b"{}")
+
+    def conversions(self, **filters: Any) -> list[Json]:
+        return self._list("/v1/conversions", filters)
+
+    def conversion(self, id: str, /, **filters: Any) -> Conversion:
+        """The whole record, as a message."""
+        data = self._get(f"/v1/conversions/{_segment(id)}", filters | {"format": "pb"})
+        try:
+            return Conversion.FromString(data)
+        except DecodeError as error:
+            raise self._foreign() from error
+
+    def conversion_log(self, id: str, /, **filters: Any) -> TocoConversionLog:
+        return self.conversion(id, **filters).log
+
+    def conversion_ops(self, id: str, /, **filters: Any) -> list[Json]:
+        return self._list(f"/v1/conversions/{_segment(id)}/ops", filters)
+
+    def diff(self, before: str, after: str, **filters: Any) -> Json:
+        return self._object("/v1/diff", filters | {"before": before, "after": after})
+
+    @abstractmethod
+    def _request(self, method: str, path: str, body: bytes | None = None) -> bytes: ...
+
+    def _get(self, path: str, filters: Json) -> bytes:
+        return self._request("GET", path + self._query(filters))
+
+    def _object(self, path: str, filters: Json) -> Json:
+        return self._json(self._get(path, filters))
+
+    def _list(self, path: str, filters: Json) -> list[Json]:
+        limit = filters.pop("limit", None)
+        items: list[Json] = []
+        while limit is None or len(items) < limit:
+            size = MAX_PAGE_ITEMS if limit is None else min(MAX_PAGE_ITEMS, limit - len(items))
+            page = self._object(path, filters | {"limit": size})
+            if "items" not in page:
+                raise self._foreign()
+            items += page["items"]
+            filters["cursor"] = page.get("next_cursor")
+            if not filters["cursor"]:
+                break
+        return items[:limit]
+
+    def _query(self, filters: Json) -> str:
+        if filters.get("project") is None and self.project:
+            filters = filters | {"project": self.project}
+        pairs = [(name, text) for name, value in filters.items() for text in _texts(value)]
+        return "?" + urlencode(pairs, quote_via=quote, errors="replace") if pairs else ""
+
+    def _json(self, body: bytes) -> Json:
+        try:
+            answer = json.loads(body)
+        except ValueError as error:
+            raise self._foreign() from error
+        if not isinstance(answer, dict):
+            raise self._foreign()
+        return answer
+
+    def _foreign(self) -> ServiceError:
+        return ServiceError(f"{self.url} does not answer as convlog does")
+
+
+def _segment(value: str) -> str:
+    if not value:
+        raise ConvlogError("a name or id cannot be empty")
+    return quote(value, safe="", errors="replace")
+
+
+def _texts(value: object) -> list[str]:
+    """A filter's value as the values of a repeated parameter."""
+    if value is None:
+        return []
+    if isinstance(value, Mapping):
+        return [f"{key}={item}" if item not in (None, "") else key for key, item in value.items()]
+    if isinstance(value, list | tuple | set | frozenset):
+        return [text for item in value for text in _texts(item)]
+    if isinstance(value, datetime):
+        return [value.astimezone(timezone.utc).isoformat()]  # a naive one is local, as in Python
+    if isinstance(value, date):
+        return [value.isoformat()]
+    return [str(value).lower() if isinstance(value, bool) else str(value)]

@@ -1,0 +1,102 @@
+"""`convlog.Client`: explicit sends and queries."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TypeVar
+
+from convlog.client import privacy, settings
+from convlog.client.address import is_grpc
+from convlog.client.ingest import SendResult, batches, connect, joined, send_batch
+from convlog.client.queries import Queries
+from convlog.client.transports.faults import Unavailable, backoff
+from convlog.client.transports.http import HttpTransport, Refused
+from convlog.errors import ConvlogError
+from convlog.wire.messages import Conversion
+
+MAX_ATTEMPTS = 4  # not counting those after which the service named a delay
+BAD_REQUEST_STATUSES = (400, 404, 422)
+
+Result = TypeVar("Result")
+
+
+class Client(Queries):
+    """A connection to the service. Unlike the hooks, it spools nothing, and it raises.
+
+    Arguments that are left out come from the environment. `timeout` is the seconds allowed for
+    one request with its retries.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        token: str | None = None,
+        project: str | None = None,
+        transport: str | None = None,
+        ca_file: str | os.PathLike[str] | None = None,
+        timeout: float = 60.0,
+    ) -> None:
+        chosen = settings.load(
+            url=url, token=token, project=project, transport=transport, ca_file=ca_file
+        )
+        self.url = chosen.url
+        self.project = chosen.project
+        self._redact = chosen.redact
+        self._timeout = timeout
+        self._ingest = connect(chosen.ingest_url, chosen.token, chosen.ca_file)
+        self._http = HttpTransport(chosen.url, chosen.token, chosen.ca_file)
+
+    def send(self, records: Iterable[Conversion]) -> SendResult:
+        """Send records in batches. After a ServiceError it is safe to send them all again."""
+        result = SendResult()
+        for batch in batches(map(self._serialize, records), lambda record: len(record[1])):
+            result = joined(result, self._retrying(partial(send_batch, self._ingest, batch)))
+        return result
+
+    def close(self) -> None:
+        self._ingest.close()
+        self._http.close()
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _serialize(self, record: Conversion) -> tuple[str, bytes]:
+        data = record.SerializeToString()
+        if self._redact or (self.project and not record.project):
+            record = Conversion.FromString(data)  # the caller's stays as it is
+            record.project = record.project or self.project
+            if self._redact:
+                privacy.redact(record)
+            data = record.SerializeToString()
+        return record.id, data
+
+    def _request(self, method: str, path: str, body: bytes | None = None) -> bytes:
+        if is_grpc(self.url):
+            raise ConvlogError(f"queries need the service's http(s) address, not {self.url}")
+        headers = {"Content-Type": "application/json"} if body else None
+        request = partial(self._http.request, method, path, body=body, headers=headers)
+        try:
+            return bytes(self._retrying(request).data)
+        except Refused as error:
+            if error.detail and error.status in BAD_REQUEST_STATUSES:
+                raise ConvlogError(error.detail) from error
+            raise
+
+    def _retrying(self, attempt: Callable[[float], Result]) -> Result:
+        deadline = time.monotonic() + self._timeout
+        left, failures, delays = self._timeout, 0, backoff()
+        while True:
+            try:
+                return attempt(left)
+            except Unavailable as error:
+                failures += error.retry_after is None
+                delay = max(next(delays), error.retry_after or 0)
+                left = deadline - time.monotonic() - delay
+                if failures == MAX_ATTEMPTS or left <= 0:
+                    raise
+                time.sleep(delay)

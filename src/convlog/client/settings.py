@@ -1,0 +1,127 @@
+"""The client's settings: arguments first, then the environment, then defaults."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from convlog.client import address
+from convlog.errors import ConvlogError
+
+if TYPE_CHECKING:
+    from convlog.wire.messages import Conversion
+
+Tags = Mapping[str, object] | Iterable[str] | str
+BeforeSend = Callable[["Conversion"], "Conversion | None"]
+
+DEFAULT_SPOOL_MAX_MB = 256
+
+
+@dataclass(frozen=True)
+class Settings:
+    url: str  # as it was given; queries go here
+    ingest_url: str  # where records go
+    token: str = field(repr=False)
+    project: str
+    model: str
+    tags: Mapping[str, str]
+    ca_file: str
+    redact: bool
+    before_send: BeforeSend | None
+    spool_dir: Path
+    spool_max_bytes: int
+
+
+def load(
+    *,
+    url: str | None = None,
+    token: str | None = None,
+    project: str | None = None,
+    tags: Tags | None = None,
+    transport: str | None = None,
+    ca_file: str | os.PathLike[str] | None = None,
+    redact: bool | None = None,
+    before_send: BeforeSend | None = None,
+) -> Settings:
+    """Raises ConvlogError for a value that cannot be used."""
+    url = address.normalize(url or _variable("CONVLOG_URL") or address.DEFAULT_URL)
+    token = _token_for(url) if token is None else token.strip()
+    if not (token.isascii() and token.isprintable()):
+        raise ConvlogError("the token holds characters that no token has")
+    ca_file = ca_file or _variable("CONVLOG_CA_FILE")
+    return Settings(
+        url=url,
+        ingest_url=address.for_transport(url, transport),
+        token=token,
+        project=(project or "").strip() or _variable("CONVLOG_PROJECT"),
+        model=_variable("CONVLOG_MODEL"),
+        tags=parse_tags(_variable("CONVLOG_TAGS")) | parse_tags(tags),
+        ca_file=str(_absolute(ca_file)) if ca_file else "",
+        redact=_switch("CONVLOG_REDACT") if redact is None else redact,
+        before_send=before_send,
+        spool_dir=_absolute(_variable("CONVLOG_SPOOL_DIR") or _default_spool_dir()),
+        spool_max_bytes=_spool_max_bytes(),
+    )
+
+
+def disabled() -> bool:
+    return _switch("CONVLOG_DISABLED")
+
+
+def parse_tags(tags: Tags | None) -> dict[str, str]:
+    """From a mapping, from strings like "team=vision" or "nightly", or from a comma list."""
+    if isinstance(tags, str):
+        tags = tags.split(",")
+    pairs: Iterable[tuple[object, object]]
+    if isinstance(tags, Mapping):
+        pairs = tags.items()
+    else:
+        pairs = (str(tag).partition("=")[::2] for tag in tags or ())
+    return {
+        name: "" if value is None else str(value).strip()
+        for key, value in pairs
+        if (name := str(key).strip())
+    }
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _switch(name: str) -> bool:
+    # Both switches hold data back, so a spelling that is not plainly "off" means "on".
+    return _variable(name).lower() not in ("", "0", "false", "no", "off")
+
+
+def _token_for(url: str) -> str:
+    """CONVLOG_TOKEN belongs to CONVLOG_URL where that is set, and goes nowhere else."""
+    try:
+        given_for = address.normalize(_variable("CONVLOG_URL") or url)
+    except ConvlogError:
+        return ""
+    return _variable("CONVLOG_TOKEN") if given_for == url else ""
+
+
+def _absolute(path: str | os.PathLike[str]) -> Path:
+    """The program may change its directory later."""
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's raises with no home)
+
+
+def _default_spool_dir() -> Path:
+    import platformdirs
+
+    return platformdirs.user_state_path("convlog", appauthor=False) / "spool"
+
+
+def _spool_max_bytes() -> int:
+    text = _variable("CONVLOG_SPOOL_MAX_MB")
+    try:
+        size = int(float(text or DEFAULT_SPOOL_MAX_MB) * 1024 * 1024)
+    except (ValueError, OverflowError):
+        size = 0
+    if size <= 0:
+        raise ConvlogError(f"CONVLOG_SPOOL_MAX_MB must be a number above 0, not {text!r}")
+    return size
