@@ -15,6 +15,23 @@ class RawIngestRequest(Message):
     dropped: _b.int
     def __init__(self, *, conversions: Iterable[_b.bytes] | None = ..., dropped: _b.int | None = ...) -> None: ...
 
+class RawOpCounts(Message):
+    class Entry(Message):
+        name: _b.bytes
+        count: _b.int
+        def __init__(self, *, name: _b.bytes | None = ..., count: _b.int | None = ...) -> None: ...
+    built_in_ops: _c.RepeatedCompositeFieldContainer[RawOpCounts.Entry]
+    custom_ops: _c.RepeatedCompositeFieldContainer[RawOpCounts.Entry]
+    select_ops: _c.RepeatedCompositeFieldContainer[RawOpCounts.Entry]
+    def __init__(self, *, built_in_ops: Iterable[RawOpCounts.Entry] | None = ..., custom_ops: Iterable[RawOpCounts.Entry] | None = ..., select_ops: Iterable[RawOpCounts.Entry] | None = ...) -> None: ...
+
+class RawLogText(Message):
+    tf_lite_version: _b.bytes
+    os_version: _b.bytes
+    model_hash: _b.bytes
+    toco_err_logs: _b.bytes
+    def __init__(self, *, tf_lite_version: _b.bytes | None = ..., os_version: _b.bytes | None = ..., model_hash: _b.bytes | None = ..., toco_err_logs: _b.bytes | None = ...) -> None: ...
+
 IODataType: EnumTypeWrapper
 IO_DATA_TYPE_UNKNOWN: _b.int
 FLOAT: _b.int

@@ -1,0 +1,101 @@
+"""A log's graph (its ops, signatures and I/O types) and the op mix that it counts as."""
+
+import hashlib
+import zlib
+from dataclasses import dataclass, field
+
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from convlog.errors import FormatError
+from convlog.ops.mix import OpUse, op_mix
+from convlog.store import identity
+from convlog.store.names import name
+from convlog.wire.limits import MAX_RECORD_OPS
+from convlog.wire.messages import RawOpCounts, TocoConversionLog
+
+# They differ from one conversion of a graph to the next, so they are stored apart from it.
+RUN_FIELDS = ("log_generation_ts", "tf_lite_version", "os_version", "model_hash", "toco_err_logs")
+LAST_FIELD_NUMBER = 13
+MAX_OP_VERSION = 2**31 - 1
+REMEMBERED_GRAPHS = 50_000
+
+Mix = dict[OpUse, int]
+
+# A graph's ids by a hash of its bytes. It says nothing of what is stored, so cannot go stale.
+_remembered: dict[tuple[bytes, bool, bool, str], tuple[bytes, int]] = {}
+
+
+@dataclass(slots=True)
+class Graph:
+    data: bytes  # a TocoConversionLog without its RUN_FIELDS
+    source: bool
+    has_hash: bool
+    format: str
+    graph_id: bytes = b""
+    mix_id: int = 0
+    _mix: Mix | None = field(default=None, repr=False)
+
+    def body(self) -> bytes:
+        return zlib.compress(self.data, 1)
+
+    def mix(self, log: TocoConversionLog | None = None) -> Mix:
+        """Worked out once, and for a remembered graph only if the database lacks it."""
+        if self._mix is None:
+            log = log or TocoConversionLog.FromString(self.data)
+            # op_mix tells TensorFlow's own logs by their lack of a hash.
+            log.model_hash = "present" if self.has_hash else ""
+            self._mix = _storable(op_mix(log, source=self.source, format=self.format))
+        return self._mix
+
+
+def take_graph(log: TocoConversionLog, *, source: bool = False, format: str = "") -> Graph | None:
+    """The log's graph, if it has one. This empties the log; keep its RUN_FIELDS beforehand."""
+    has_hash = bool(log.model_hash)
+    for run_field in RUN_FIELDS:
+        log.ClearField(run_field)
+    graph = Graph(log.SerializeToString(deterministic=True), source, has_hash, format)
+    if not graph.data:
+        return None
+    key = (hashlib.sha256(graph.data).digest(), source, has_hash, format)
+    ids = _remembered.get(key)
+    if ids is None:
+        _validate(log, graph.data)
+        graph_id = identity.log_digest(log)
+        mix = graph.mix(log)
+        ids = graph_id, identity.number("mix", sorted(mix.items())) if mix else 0
+        if len(_remembered) >= REMEMBERED_GRAPHS:
+            _remembered.clear()
+        _remembered[key] = ids
+    graph.graph_id, graph.mix_id = ids
+    return graph
+
+
+def read_body(body: bytes) -> TocoConversionLog:
+    return TocoConversionLog.FromString(zlib.decompress(body))
+
+
+def _validate(log: TocoConversionLog, data: bytes) -> None:
+    # A known number turns up unknown when its type is wrong, as in another kind of message.
+    if any(unknown.field_number <= LAST_FIELD_NUMBER for unknown in UnknownFieldSet(log)):
+        raise FormatError("the log is not a TocoConversionLog: a field has the wrong type")
+    raw = RawOpCounts.FromString(data)
+    entries = (raw.built_in_ops, raw.custom_ops, raw.select_ops)
+    _check_op_count(max(len(log.op_list), len(log.op_signatures), sum(map(len, entries))))
+    counts = [entry.count for kind in entries for entry in kind]
+    if log.model_size < 0 or min(counts, default=0) < 0:
+        raise FormatError("the log has a negative count")
+    _check_op_count(sum(counts))
+
+
+def _check_op_count(count: int) -> None:
+    if count > MAX_RECORD_OPS:
+        raise FormatError(f"the log has {count:,} ops; the limit is {MAX_RECORD_OPS:,}")
+
+
+def _storable(mix: Mix) -> Mix:
+    stored: Mix = {}
+    for use, count in mix.items():
+        version = use.version if use.version <= MAX_OP_VERSION else 0
+        key = OpUse(name(use.name), use.kind, version, name(use.data_type))
+        stored[key] = stored.get(key, 0) + count
+    return stored

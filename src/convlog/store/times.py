@@ -1,0 +1,20 @@
+"""The store keeps every time as Unix microseconds, which both databases compare alike."""
+
+import time
+from datetime import datetime, timedelta, timezone
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+
+
+def now() -> int:
+    return time.time_ns() // 1_000
+
+
+def to_datetime(microseconds: int) -> datetime:
+    return EPOCH + timedelta(microseconds=microseconds)
+
+
+def from_datetime(moment: datetime) -> int:
+    return (moment - EPOCH) // timedelta(microseconds=1)
