@@ -1,0 +1,122 @@
+"""Turn an error into a cause, blockers, a short message, a hint and a fingerprint."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from convlog.failures import causes, crashes, focus, rules
+from convlog.failures.grouping import fingerprint
+from convlog.failures.scrub import scrub
+from convlog.failures.structured import StructuredError, spell
+from convlog.failures.verdict import OP, Blocker, Verdict, verdict
+
+if TYPE_CHECKING:
+    from convlog.wire.messages import Failure
+
+__all__ = ["Blocker", "Explanation", "StructuredError", "explain", "explain_crash", "fingerprint"]
+
+MAX_LINE_CHARS = 500
+MAX_MESSAGE_CHARS = 1_500  # before the summary
+MAX_MESSAGE_LINES = 20
+MAX_LEAD_CHARS = 600  # of text kept ahead of the evidence
+
+# Ends a message whose own lines do not show the whole verdict, so that it can be explained again.
+_SUMMARY = r"(?m)^Cause: ([a-z_\d]{1,40})\.(?: Blockers: (.*)\.)?\Z"
+
+
+@dataclass(frozen=True)
+class Explanation:
+    cause: str
+    blockers: tuple[Blocker, ...]
+    message: str
+    hint: str
+    fingerprint: str
+
+    def to_message(self) -> "Failure":
+        from convlog.wire import messages
+
+        return messages.Failure(
+            cause=self.cause,
+            blockers=[messages.Blocker(op=b.op, data_type=b.data_type) for b in self.blockers],
+            message=self.message,
+            fingerprint=self.fingerprint,
+        )
+
+
+def explain(
+    text: str, *, structured: Iterable[StructuredError] = (), secrets: Iterable[str] = ()
+) -> Explanation:
+    """Explain an exception's text, a traceback or a whole log."""
+    secrets, structured = tuple(secrets), tuple(structured)
+    text = text if text.strip() else "\n".join(error.message for error in structured)
+    spelled = "\n".join(dict.fromkeys(map(spell, structured)))
+    reported = scrub(spelled, secrets=secrets) if spelled else ""
+    found, error = _judge(scrub(text, secrets=secrets), reported)
+    return _explanation(found, error or reported)
+
+
+def explain_crash(
+    signal_name: str = "", text: str = "", *, secrets: Iterable[str] = ()
+) -> Explanation:
+    """Explain a process's death from its signal, as in "SIGSEGV", and its last output."""
+    text = scrub(text, secrets=secrets)
+    error = crashes.describe_crash(signal_name or crashes.signal_in(text) or "", text)
+    return _explanation(Verdict("native_crash"), error)
+
+
+def _judge(text: str, reported: str = "") -> tuple[Verdict, str]:
+    """The verdict on scrubbed text, and the part of the text that it rests on."""
+    summary = re.search(_SUMMARY, text)
+    if summary and summary[1] in causes.HINTS:
+        listed = re.findall(rf"(?:^|, )({OP}|\d+)(?: \((\w{{1,20}})\))?", summary[2] or "")
+        return verdict(summary[1], (Blocker(*each) for each in listed)), text[: summary.start()]
+
+    last, *earlier = focus.errors(text)
+    for error in (last, *earlier):
+        found = rules.classify(f"{error}\n{reported}")
+        # A missing file or module on the way to another error was probably expected.
+        if found and (error is last or found.cause not in causes.BROAD):
+            break
+    else:
+        found, error = rules.apply(rules.LAST_RESORT, last), last
+
+    signal_name = crashes.signal_in(last)
+    if signal_name is not None and (not found or found.cause in causes.BROAD):
+        return Verdict("native_crash"), crashes.describe_crash(signal_name, last)
+    if not found:
+        return Verdict("unknown"), focus.from_headline(last)
+    if found.start < len(error) and (found.cause in causes.BROAD or found.start > MAX_LEAD_CHARS):
+        line = error.rfind("\n", 0, found.start) + 1
+        error = error[max(line, found.start - MAX_LINE_CHARS // 2) :]
+    return found, error
+
+
+def _explanation(found: Verdict, error: str) -> Explanation:
+    message = _shorten(error)
+    if _judge(message)[0] != found:
+        listed = f" Blockers: {', '.join(map(str, found.blockers))}." if found.blockers else ""
+        message = f"{message}\nCause: {found.cause}.{listed}".lstrip()
+    return Explanation(
+        cause=found.cause,
+        blockers=found.blockers,
+        message=message,
+        hint=causes.hint(found.cause),
+        fingerprint=fingerprint(found.cause, found.blockers, message),
+    )
+
+
+def _shorten(error: str) -> str:
+    lines: list[str] = []
+    room = MAX_MESSAGE_CHARS
+    for line in dict.fromkeys(error.split("\n")):
+        if line.startswith(("note: ", "Traceback (most", "Some ops ")):
+            continue
+        if len(line) > MAX_LINE_CHARS:
+            line = line[:MAX_LINE_CHARS].rsplit(" ", 1)[0] + " ..."
+        room -= len(line) + 1
+        if room < 0 or len(lines) == MAX_MESSAGE_LINES:
+            break
+        lines.append(line)
+    # A line that has lost its indentation or its end can read differently.
+    return scrub("\n".join(lines))

@@ -1,0 +1,52 @@
+"""Remove stack frames, and the source code that they and compilers quote."""
+
+import re
+
+# Regular expressions remember every turn of a repeated group, so each has a bound.
+_QUOTED_LINES = "{0,500}"
+
+_PYTHON_FRAME = (
+    r'(?m)^(.{0,120}?)File "[^"\n]*", line \d+.*\n'
+    # Source is indented below its frame. Keras indents the next frame and the exception less.
+    rf'(?:\1[ \t]+(?!File ").*\n){_QUOTED_LINES}'
+)
+# A paste can lose its indentation, but then the source still sits between a frame and the next.
+_FLAT_SOURCE = r'(?m)^(File "[^"\n]*", line \d+, in .*\n)(?!File "|[\w.]+(?::|$)|[ \t]).*\n'
+_CRASH_SITE = r'(?m)^(Current thread 0x.*\n)[ \t]*File "[^"\n]*-packages[/\\]([\w/\\]+)\.py"'
+
+_LINES = (
+    r"(?:Cell In ?\[|Input In \[|<ipython-input-|File \S.*:\d+(?:, in |$))",  # IPython
+    r"\S+\.py in [\w<]",
+    r"(?:-+> *\d+|(?<=[ \t])\d+)(?: |$)",
+    r"\(\.\.\.\)|-{20,}$|\[\.\.\. skipping|\[Previous line repeated",
+    r"[│╭╰❱]",  # rich
+    r"at [\w$.<>/]+\(|\.\.\. \d+ (?:more|common frames)",  # Java
+    r"(?:@ +|#\d+ +(?:pc )?)(?:0x)?[\da-f]{6}",  # native
+    r"\S+\.py:\d+(?: in |: in |:? \w+ +\*|: \w*$)",  # AutoGraph, pytest
+    r"(?:Current thread|Thread) 0x|Extension modules: ",  # faulthandler
+    r"[~^]+ *$",
+    r">>> |> {3}",
+)
+_FRAME_LINE = rf"(?m)^[ \t]{{0,80}}(?:{'|'.join(_LINES)}).*\n"
+
+_ABOVE_CARET = r"(?m)^(?!.*\b(?:error|note): ).*\n(?=[ \t]*\^[~^]* *$)"
+_BELOW_LOCATION = r"(?m)^(?=.*?\.py:\d+(?::\d+: |: \w*Warning: |: in | \w+ +\*))(.*\n) +\S.*\n"
+_STATEMENT = (
+    r"(?m)^[ \t]{2,200}(?:(?:def|class|return|raise|import|assert|yield|await|lambda|del)\b"
+    r"|(?:if|elif|else|for|while|with|try|except|finally)\b.*:$|from \S+ import |[@#•]"
+    r"|[\w.,*\[\]]+(?: [\w.,*\[\]]+){0,8}(?:: \S+)? ?[-+*/|]?=(?!=)"
+    r"|(?!tf\.\w+\((?:\) ->|tensor<|\w+\[[\d?*x]*\]))[\w.]+\().*\n"
+)
+
+
+def without_frames(text: str) -> str:
+    """The text, which ends in a newline, without frames. A crash keeps its library module."""
+    text = re.sub(_CRASH_SITE, _crash_site, text)
+    text = re.sub(_PYTHON_FRAME, "", re.sub(_FLAT_SOURCE, r"\1", text))
+    text = re.sub(_BELOW_LOCATION, r"\1", re.sub(_ABOVE_CARET, "", text))
+    return re.sub(_STATEMENT, "", re.sub(_FRAME_LINE, "", text))
+
+
+def _crash_site(found: re.Match[str]) -> str:
+    module = re.sub(r"[/\\]", ".", found[2])
+    return f'Crashed in {module}\n  File ""'

@@ -1,0 +1,44 @@
+"""The fingerprint: equal for the same failure on any model, machine or converter version."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+
+from convlog.failures.causes import BROAD, HINTS
+from convlog.failures.focus import headline
+from convlog.failures.verdict import Blocker
+
+# Raise this when a failure that had one fingerprint would get another.
+GROUPING_VERSION = 1
+MAX_WORDS = 24
+MAX_HEADLINE_CHARS = 500
+
+# Names in these places belong to a library, and tell one failure from another.
+_KEPT = r"(?:attribute|module named|import name|keyword argument|support|SIG\w+ in) '?([\w.]+)"
+_VARYING = (
+    r"""(?<!\w)(?:"[^"]*"|'[^']*')|<[^<>]*>|\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}"""
+    r"|(?i:(?<=layer )|(?<=node )|(?<=name: )|(?<=named )|(?<=node: ))\S+"
+)
+
+
+def fingerprint(cause: str, blockers: Iterable[Blocker], message: str) -> str:
+    """A URL-safe digest. The scrubbed `message` counts only where the rest says too little."""
+    ops = sorted({(blocker.op, blocker.data_type) for blocker in blockers})
+    vague = not ops and (cause in BROAD or cause not in HINTS)
+    key = json.dumps([cause, ops, _wording(message) if vague else []])
+    return f"v{GROUPING_VERSION}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
+
+
+def _wording(message: str) -> list[str]:
+    """The words of the headline that would be the same for another model."""
+    line = headline(message)[:MAX_HEADLINE_CHARS]
+    kept = re.findall(_KEPT, line)
+    for _ in range(2):  # brackets nest
+        line = re.sub(_VARYING, " ", line)
+    tokens = (token.strip(".,:;!?`").lower() for token in line.split())
+    words = [token for token in tokens if re.fullmatch(r"[^\W\d_]+(?:['-][^\W\d_]+)*", token)]
+    if words or kept:
+        return words[:MAX_WORDS] + kept
+    # KeyError: 'x' has only its type to go by. An exit code is the same with or without one.
+    return re.findall(r"^(?:\w+\.)*(?!SystemExit)([A-Z]\w*)(?::|$)", message.partition("\n")[0])

@@ -1,0 +1,20 @@
+"""Make an error's text fit to leave the machine.
+
+Every step is a regular expression over the whole text. To stay linear, each is anchored to the
+start of a line or word, or has bounded repeats, or cannot fail once it has started.
+"""
+
+import re
+from collections.abc import Iterable
+
+from convlog.failures import console, frames, mlir, private
+
+
+def scrub(text: str, *, secrets: Iterable[str] = ()) -> str:
+    """The text without paths, source lines, IR, constant values, credentials and `secrets`."""
+    text = private.without_given(console.plain(text), secrets)
+    text = console.without_prefixes(text) + "\n"
+    text = mlir.without_ir(frames.without_frames(text))
+    text = private.without_secrets(text)
+    text = private.without_values(private.without_paths(text))
+    return "\n".join(filter(None, map(str.strip, re.split(r"\n+", text))))
