@@ -1,0 +1,1 @@
+"""The TFLite flatbuffer, read with no TensorFlow."""

@@ -1,0 +1,162 @@
+"""A TFLite file as a Graph."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from convlog.formats.tflite import metadata, slots
+from convlog.formats.tflite.model import Model, read_model, tensor_specs
+from convlog.formats.tflite.options import OptionReader
+from convlog.formats.tflite.tables import damaged, split
+from convlog.ops.ext_options import Operand, ext_options
+from convlog.ops.graph import OMITTED, Graph, OperatorCode, OpSignature, Port, TensorSpec
+from convlog.ops.quantization import quantization_of
+
+# An op names a tensor in 4 bytes, and its signature repeats every dimension of it.
+MAX_LOG_GROWTH = 32
+_LOG_ALLOWANCE = 1 << 20
+_OPERAND_COST = 12
+_DIM_COST = 3
+
+T = TypeVar("T")
+Row = tuple[int, int, tuple[int, ...], tuple[int, ...]]  # subgraph, operator code, inputs, outputs
+
+
+def read_graph(buffer: bytes | bytearray | memoryview, *, details: bool = True) -> Graph:
+    """Without details, ops hold only what a log shows of them, which is several times quicker."""
+    with read_model(memoryview(buffer)) as model:
+        return graph_of(model, tensor_specs(model, details=details), details=details)
+
+
+def graph_of(model: Model, specs: Sequence[TensorSpec], *, details: bool = True) -> Graph:
+    rows = _rows(model)
+    ops = _shared_ops(model, rows, specs)
+    if details:
+        ops = tuple(_detailed_ops(model, rows, specs, ops))
+    signatures = metadata.signature_defs(model)
+    buffers = metadata.metadata_buffers(model)
+    conversion = metadata.conversion_metadata(model, buffers)
+    version = conversion.get("tensorflow_version", "")
+    main = [signature for signature in signatures if signature.subgraph == 0]
+    return Graph(
+        format="tflite",
+        ops=ops,
+        inputs=_ports(model, specs, slots.Subgraph.INPUTS, [s.inputs for s in main]),
+        outputs=_ports(model, specs, slots.Subgraph.OUTPUTS, [s.outputs for s in main]),
+        tensor_count=len(specs),
+        quantization=quantization_of(ops) if details else "",
+        converter="tensorflow" if version else "",
+        converter_version=version,
+        operator_codes=model.codes,
+        min_runtime_version=metadata.min_runtime_version(model, buffers),
+        signature_keys=tuple(signature.key for signature in signatures),
+        conversion_metadata=conversion,
+    )
+
+
+def operands(model: Model, specs: Sequence[TensorSpec]) -> list[Operand]:
+    quantization = model.tensors.child(slots.Tensor.QUANTIZATION)
+    scales = quantization.spans(slots.Quantization.SCALE, 4)
+    return list(
+        map(
+            Operand,
+            specs,
+            [count for _, count in scales],
+            [struct.unpack_from("<f", model.root.view, at)[0] if n else 0.0 for at, n in scales],
+            quantization.numbers(slots.Quantization.QUANTIZED_DIMENSION, "i"),
+            model.tensors.present(slots.Tensor.SPARSITY),
+        )
+    )
+
+
+def _rows(model: Model) -> list[Row]:
+    codes = model.ops.numbers(slots.Operator.OPCODE_INDEX, "I")
+    if max(codes, default=-1) >= len(model.codes):
+        raise damaged(f"an op has operator code {max(codes)}, of {len(model.codes)} in the table")
+    subgraphs = [index for index, count in enumerate(model.op_counts) for _ in range(count)]
+    inputs, outputs = map(model.ops.vectors, (slots.Operator.INPUTS, slots.Operator.OUTPUTS))
+    return list(zip(subgraphs, codes, inputs, outputs, strict=True))
+
+
+def _by_index(model: Model, tensors: Sequence[T]) -> list[dict[int, T]]:
+    """For each subgraph, its tensors. An omitted input, -1, is then simply not found."""
+    return [dict(enumerate(part)) for part in split(tensors, model.tensor_counts)]
+
+
+def _shared_ops(
+    model: Model, rows: list[Row], specs: Sequence[TensorSpec]
+) -> tuple[OpSignature, ...]:
+    """Codes and operands alone, so that ops that are alike can be one object."""
+    # Specs are compared by identity, which is much quicker than by value.
+    spec_of: dict[int | None, TensorSpec] = {id(spec): spec for spec in specs}
+    spec_of[None] = OMITTED
+    finders = [tensors.get for tensors in _by_index(model, list(map(id, specs)))]
+    keys = [
+        (subgraph, code, len(inputs), *map(finders[subgraph], inputs + outputs))
+        for subgraph, code, inputs, outputs in rows
+    ]
+    ops, sizes = {}, {}
+    for key in set(keys):
+        subgraph, code, input_count, *found = key
+        operands = tuple(spec_of[identity] for identity in found)
+        ops[key] = _op(model.codes[code], subgraph, operands[:input_count], operands[input_count:])
+        sizes[key] = len(ops[key].name) + sum(
+            _OPERAND_COST + _DIM_COST * len(spec.dims or ()) for spec in operands
+        )
+    limit = MAX_LOG_GROWTH * len(model.root.view) + _LOG_ALLOWANCE
+    if max(sizes.values(), default=0) * len(keys) > limit < sum(map(sizes.__getitem__, keys)):
+        raise damaged(f"its log would be more than {MAX_LOG_GROWTH} times the file's size")
+    return tuple(map(ops.__getitem__, keys))
+
+
+def _op(
+    code: OperatorCode,
+    subgraph: int,
+    inputs: tuple[TensorSpec, ...],
+    outputs: tuple[TensorSpec, ...],
+) -> OpSignature:
+    return OpSignature(
+        code.name, code.kind, code.version, inputs, outputs, subgraph, code.code, code.custom_name
+    )
+
+
+def _detailed_ops(
+    model: Model, rows: list[Row], specs: Sequence[TensorSpec], ops: Sequence[OpSignature]
+) -> Iterator[OpSignature]:
+    options = OptionReader(model.ops)
+    tensors, omitted = _by_index(model, operands(model, specs)), Operand()
+    for op, (subgraph, _, inputs, outputs), builtin, custom in zip(
+        ops, rows, options.builtin_options(), options.custom_options(), strict=True
+    ):
+        ins = [tensors[subgraph].get(index, omitted) for index in inputs]
+        outs = [tensors[subgraph].get(index, omitted) for index in outputs]
+        yield replace(
+            op,
+            builtin_options=builtin,
+            custom_options=custom,
+            ext_options=ext_options(op.name, ins, outs) if op.kind == "builtin" else {},
+            input_tensors=inputs,
+            output_tensors=outputs,
+        )
+
+
+def _ports(
+    model: Model, specs: Sequence[TensorSpec], slot: int, signatures: list[Mapping[str, int]]
+) -> tuple[Port, ...]:
+    """The first subgraph's inputs or outputs."""
+    if not model.subgraphs:
+        return ()
+    [indices] = model.subgraphs.select([0]).vectors(slot)
+    if not all(0 <= i < model.tensor_counts[0] for i in indices):
+        raise damaged("an input or output of the model is not among its tensors")
+    aliases = defaultdict(list)
+    for signature in signatures:
+        for alias, index in signature.items():
+            aliases[index].append(alias)
+    names = model.tensors.select(indices).texts(slots.Tensor.NAME)
+    return tuple(
+        Port(name, specs[index], tuple(aliases.pop(index, ())))
+        for name, index in zip(names, indices, strict=True)
+    )
