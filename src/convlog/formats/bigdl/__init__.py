@@ -1,0 +1,1 @@
+"""BigDL model files, as saveModel writes them."""

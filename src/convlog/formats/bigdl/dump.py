@@ -1,0 +1,31 @@
+"""What `convlog dump` shows of a BigDL model, besides its ops."""
+
+from typing import Any
+
+from convlog.formats.bigdl.layers import layers, node_name, op_name
+from convlog.formats.bigdl.reader import graph_of
+from convlog.formats.bigdl.structure import read_structure
+
+
+def dump(view: memoryview) -> dict[str, Any]:
+    root = read_structure(view)
+    graph = graph_of(root)
+    return {
+        "root": op_name(root.moduleType),
+        "version": root.version,
+        "quantization": graph.quantization,
+        "layers": [
+            {
+                "name": node_name(layer),
+                "op": op_name(layer.moduleType),
+                "fed_by": list(layer.preModules),
+                "int8_scales": bool(layer.inputScales or layer.outputScales or layer.weightScales),
+            }
+            for layer in layers(root)
+        ],
+        "ports": [
+            {"role": role, "name": port.name, "type": port.spec.type, "dims": port.spec.dims}
+            for role, ports in (("input", graph.inputs), ("output", graph.outputs))
+            for port in ports
+        ],
+    }

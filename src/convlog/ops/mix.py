@@ -1,0 +1,138 @@
+"""Count a log's ops by name, kind, version and data type, whoever wrote the log."""
+
+import re
+from collections import Counter
+from functools import lru_cache
+from typing import NamedTuple
+
+from convlog.errors import FormatError
+from convlog.ops.bigdl_names import is_bigdl_log
+from convlog.ops.counts import read_counts
+from convlog.ops.graph import Kind
+from convlog.ops.names import BUILTIN_CODES, FLEX_PREFIX, NEWER_PREFIX, counted_name, custom_kind
+from convlog.ops.signature import parse_signature
+from convlog.ops.toco_names import TOCO_NAMES, canonical
+from convlog.wire.messages import TocoConversionLog
+from convlog.wire.text import clean
+
+MAX_VERSION = 2**31 - 1  # as in a model file; a log that claims more has no known version
+MAX_MEMOISED_CHARS = 400
+
+_SHAPE = re.compile(r"\[[-0-9,]*\]")
+
+# Their first input is an axis, a shape, an index, a condition or a handle.
+_TYPED_BY_OUTPUT = {
+    *("SPLIT", "SELECT", "SELECT_V2", "STABLEHLO_SELECT", "IF", "STABLEHLO_CASE"),
+    *("FILL", "ONE_HOT", "SCATTER_ND", "SPARSE_TO_DENSE", "TRANSPOSE_CONV", "CONV_3D_TRANSPOSE"),
+    *("EMBEDDING_LOOKUP", "EMBEDDING_LOOKUP_SPARSE", "HASHTABLE_LOOKUP", "HASHTABLE_FIND"),
+    *("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "READ_VARIABLE"),
+    "QUANTIZE",  # like DEQUANTIZE, known by its quantized side
+}
+_TYPED_BY_LAST_INPUT = {"ASSIGN_VARIABLE", "HASHTABLE_IMPORT"}
+
+
+class OpUse(NamedTuple):
+    name: str
+    kind: Kind
+    version: int  # 0 if unknown
+    data_type: str  # the type that it computes in, "" if unknown
+
+
+def op_mix(log: TocoConversionLog, *, source: bool = False, format: str = "") -> dict[OpUse, int]:
+    """How often each use occurs, under TFLite's names and the right kinds. Never raises.
+
+    The count maps give the totals, or failing them op_list. Signatures only split a total.
+    With `source`, the log is of the graph that went in, and keeps its names and kinds.
+    `format` is the output's, if known.
+    """
+    splits = _splits(log)
+    totals = read_counts(log)
+    has_kinds = bool(log.built_in_ops or log.select_ops or log.custom_ops)
+    if not has_kinds:
+        totals["builtin"] = Counter(map(clean, log.op_list)) or Counter(
+            {name: sum(split.values()) for name, split in splits.items()}
+        )
+    keeps_names = (
+        source or format == "bigdl" or (not format and is_bigdl_log(totals["builtin"], log))
+    )
+    # A hash means that the log was read from the file, where a custom op is just that.
+    may_be_misfiled = not log.model_hash
+
+    mix: dict[OpUse, int] = {}
+    for filed_as, counts in totals.items():
+        for written, left in counts.items():
+            if keeps_names:
+                name, kind = written, filed_as
+            elif has_kinds:
+                name, kind = _refiled(written, filed_as, may_be_misfiled)
+            else:
+                name, kind = _filed(written)
+            # A signature has the op's name in op_list, where a select op carries its prefix.
+            in_signature = FLEX_PREFIX + name if kind == "select" else name
+            split = splits.get(in_signature) or splits.get(written) or {}
+            for (version, data_type), count in split.items():
+                if taken := min(count, left):
+                    use = OpUse(name, kind, version, data_type)
+                    mix[use] = mix.get(use, 0) + taken
+                    split[version, data_type] -= taken
+                    left -= taken
+            if left:
+                use = OpUse(name, kind, 0, "")
+                mix[use] = mix.get(use, 0) + left
+    return mix
+
+
+def _refiled(name: str, kind: Kind, may_be_misfiled: bool) -> tuple[str, Kind]:
+    if kind == "builtin":
+        return canonical(name), kind
+    if custom_kind(name) == "select":
+        return counted_name(name, "select"), "select"
+    # TensorFlow files the builtins that TOCO never knew as custom ops, under their TFLite names.
+    if kind == "custom" and may_be_misfiled and name in BUILTIN_CODES and name not in TOCO_NAMES:
+        return name, "builtin"
+    return name, kind
+
+
+def _filed(name: str) -> tuple[str, Kind]:
+    if canonical(name) in BUILTIN_CODES or name.startswith(NEWER_PREFIX):
+        return canonical(name), "builtin"
+    kind = custom_kind(name)
+    return counted_name(name, kind), kind
+
+
+def _splits(log: TocoConversionLog) -> dict[str, dict[tuple[int, str], int]]:
+    """For each name in the signatures, how often it has each version and data type."""
+    signatures = log.op_signatures[:]
+    try:
+        joined = "\n".join(signatures)
+    except TypeError:
+        joined = "\n".join(map(clean, signatures))
+    splits: dict[str, dict[tuple[int, str], int]] = {}
+    # Without their shapes, a model's signatures are few, and the same as other models'.
+    for text, count in Counter(_SHAPE.sub("[]", joined).split("\n")).items():
+        found = _memoised_use(text) if len(text) <= MAX_MEMOISED_CHARS else _use(text)
+        if found:
+            name, use = found
+            split = splits.setdefault(name, {})
+            split[use] = split.get(use, 0) + count
+    return splits
+
+
+def _use(text: str) -> tuple[str, tuple[int, str]] | None:
+    try:
+        signature = parse_signature(clean(text))
+    except FormatError:
+        return None
+    builtin = canonical(signature.name.removeprefix(FLEX_PREFIX))
+    if builtin in _TYPED_BY_OUTPUT:
+        operands = signature.outputs
+    elif builtin in _TYPED_BY_LAST_INPUT:
+        operands = signature.inputs[-1:]
+    else:
+        operands = signature.inputs or signature.outputs
+    data_type = operands[0].type if operands else None
+    version = signature.version or 0
+    return signature.name, (version if 0 < version <= MAX_VERSION else 0, data_type or "")
+
+
+_memoised_use = lru_cache(maxsize=8192)(_use)

@@ -1,0 +1,71 @@
+"""The ops that a set of models needs, and a TFLite Micro resolver that registers just those."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from convlog.ops.graph import Kind
+from convlog.ops.mix import OpUse
+from convlog.ops.names import DATA, FLEX_PREFIX
+
+# tools/generate_micro_kernels.py writes the table.
+_MICRO: dict[str, dict[str, str]] = json.loads((DATA / "micro_kernels.json").read_bytes())
+
+_FUNCTION = """\
+#include "tensorflow/lite/micro/micro_mutable_op_resolver.h"
+
+using OpResolver = tflite::MicroMutableOpResolver<{size}>;
+
+inline TfLiteStatus RegisterOps(OpResolver& resolver) {{
+{body}  return kTfLiteOk;
+}}
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class NeededOp:
+    op: str
+    kind: Kind
+    versions: tuple[int, ...]
+    models: int
+    micro_method: str | None  # of MicroMutableOpResolver; None if Micro has no kernel
+
+
+def needed_ops(mixes: Iterable[Mapping[OpUse, int]]) -> list[NeededOp]:
+    models: Counter[tuple[str, Kind]] = Counter()
+    versions: dict[tuple[str, Kind], set[int]] = defaultdict(set)
+    for mix in mixes:
+        models.update({(use.name, use.kind) for use in mix})
+        for use in mix:
+            versions[use.name, use.kind].add(use.version)
+    return [
+        NeededOp(
+            op=name,
+            kind=kind,
+            versions=tuple(sorted(versions[name, kind] - {0})),
+            models=count,
+            micro_method=_MICRO.get(kind, {}).get(name),
+        )
+        for (name, kind), count in sorted(models.items())
+    ]
+
+
+def listed_name(op: NeededOp) -> str:
+    """As in a model file, where a select op is told from a custom one by its prefix."""
+    return FLEX_PREFIX + op.op if op.kind == "select" else op.op
+
+
+def micro_resolver(ops: Sequence[NeededOp]) -> str:
+    """C++ source. The resolver holds exactly the ops that it registers."""
+    lines = [
+        f"TF_LITE_ENSURE_STATUS(resolver.{op.micro_method}());" for op in ops if op.micro_method
+    ]
+    size = max(len(lines), 1)  # C++ has no empty arrays
+    # Quoted and escaped, a name from a file cannot end its comment or continue it.
+    lines += [
+        f"// Micro has no kernel for the {op.kind} op {json.dumps(listed_name(op))}."
+        for op in ops
+        if not op.micro_method
+    ]
+    return _FUNCTION.format(size=size, body="".join(f"  {line}\n" for line in lines))
