@@ -1,11 +1,9 @@
 """What a caller may do."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from convlog.server.problems import Problem
-
-Scope = Literal["ingest", "read", "admin"]
+from convlog.store.tokens import Scope
 
 
 @dataclass(frozen=True)

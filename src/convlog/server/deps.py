@@ -4,8 +4,9 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from convlog.server.access import Grant, Scope
+from convlog.server.access import Grant
 from convlog.store.database import Database
+from convlog.store.tokens import Scope
 
 
 def granted(request: Request, scope: Scope) -> Grant:
@@ -15,7 +16,7 @@ def granted(request: Request, scope: Scope) -> Grant:
 
 
 async def _database(request: Request) -> Database:
-    db: Database = request.app.state.db
+    db: Database = request.app.state.backend.db
     return db
 
 

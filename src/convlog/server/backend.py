@@ -1,0 +1,58 @@
+"""What one process holds while it serves, shared by HTTP and gRPC."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from convlog.server.gate import Gate, require_token_if_public
+from convlog.server.ingest import Ingest
+from convlog.server.limits import MIB
+from convlog.server.metrics import Metrics
+from convlog.server.settings import Settings
+from convlog.server.snapshot import Snapshot
+from convlog.store.database import Database
+from convlog.store.migrate import upgrade
+
+CLOSE_SECONDS = 5
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Backend:
+    db: Database
+    gate: Gate
+    ingest: Ingest
+    metrics: Metrics
+    ping: Snapshot[object]
+
+    def note(self, route: str, status: int, started: float, **facts: str) -> None:
+        """Time and log a request. Those that went well are logged only when debugging."""
+        seconds = time.perf_counter() - started
+        self.metrics.requests.labels(route, status).observe(seconds)
+        level = logging.DEBUG if status < 400 else logging.INFO
+        if log.isEnabledFor(level):
+            timing = {"route": route, "status": status, "seconds": round(seconds, 4)}
+            log.log(level, "request", extra={**timing, **facts})
+
+
+@contextmanager
+def open_database(settings: Settings) -> Iterator[Database]:
+    """The database, migrated and safe to serve."""
+    with Database(settings.database_url, query_seconds=settings.query_seconds) as db:
+        upgrade(db)
+        require_token_if_public(db, settings.host)
+        yield db
+
+
+@contextmanager
+def open_backend(settings: Settings) -> Iterator[Backend]:
+    """Call this on the event loop that will use it."""
+    with ExitStack() as stack:
+        db = stack.enter_context(open_database(settings))
+        metrics = Metrics()
+        ingest = Ingest(db, metrics, settings.queue_mib * MIB)
+        stack.callback(ingest.close, CLOSE_SECONDS)
+        yield Backend(db, Gate(db, settings), ingest, metrics, Snapshot(db.ping))

@@ -1,0 +1,197 @@
+"""From a request's bytes to its records, one at a time, so that a damaged one spoils no other."""
+
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError, Message
+
+from convlog.errors import FormatError
+from convlog.server.fields import count_fields, count_json_values
+from convlog.server.limits import MAX_JSON_VALUES, MAX_RECORD_FIELDS, too_large
+from convlog.server.problems import Problem
+from convlog.store.identity import log_id
+from convlog.wire.limits import MAX_BATCH_RECORDS, MAX_REQUEST_BYTES
+from convlog.wire.messages import (
+    Conversion,
+    IngestRequest,
+    RawIngestRequest,
+    Status,
+    TocoConversionLog,
+)
+from convlog.wire.text import clean
+
+Syntax = Literal["protobuf", "json", "either"]
+Compression = Literal["identity", "gzip", "deflate"]
+M = TypeVar("M", bound=Message)
+
+MAX_REASON_CHARACTERS = 300
+_SPARE_FIELDS = 100  # of a request, beside its records
+_JSON_OBJECT = re.compile(r'\s*\{\s*["}]')
+
+
+@dataclass(frozen=True)
+class Body:
+    """A request as it arrived. It stays compressed while it waits its turn."""
+
+    data: bytes
+    syntax: Syntax = "protobuf"
+    compression: Compression = "identity"
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    id: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Batch:
+    records: Iterable[Conversion | Unreadable]
+    size: int  # in bytes, after decompression
+    dropped: int = 0
+
+
+def read_batch(body: Body) -> Batch:
+    data = inflate(body)
+    if not _is_json(data, body.syntax):
+        try:
+            limit = MAX_BATCH_RECORDS + _SPARE_FIELDS
+            _check_length(count_fields(data, RawIngestRequest.DESCRIPTOR, limit) - _SPARE_FIELDS)
+            raw = RawIngestRequest.FromString(data)
+        except DecodeError as error:
+            raise _not_protobuf("convlog.v1.IngestRequest") from error
+        _check_length(len(raw.conversions))
+        return Batch(map(_binary_record, raw.conversions), len(data), raw.dropped)
+
+    document = _load_json(data)
+    records = document.get("conversions") or []
+    # A lone record would otherwise pass for an empty batch with unknown fields.
+    if not isinstance(records, list) or ("id" in document and not records):
+        raise Problem(400, 'the records must be in a list, as in {"conversions": [...]}')
+    _check_length(len(records))
+    try:
+        dropped = _from_json({"dropped": document.get("dropped")}, IngestRequest()).dropped
+    except FormatError as error:
+        raise Problem(400, str(error)) from error
+    return Batch(map(_json_record, records), len(data), dropped)
+
+
+def read_log(body: Body, project: str, model: str) -> tuple[Conversion, int]:
+    """The record that stands for one bare log, and the log's size."""
+    data = inflate(body)
+    if _is_json(data, body.syntax):
+        log = _from_json(_load_json(data), TocoConversionLog())
+    else:
+        try:
+            log = _from_binary(data, TocoConversionLog())
+        except DecodeError as error:
+            raise _not_protobuf("toco.TocoConversionLog") from error
+    record = Conversion(id=log_id(log, clean(model)), project=clean(project), model=clean(model))
+    record.log.CopyFrom(log)
+    return record, len(data)
+
+
+def inflate(body: Body, limit: int = MAX_REQUEST_BYTES) -> bytes:
+    data = body.data
+    try:
+        if body.compression == "gzip":
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
+        elif body.compression == "deflate":
+            inflater = zlib.decompressobj()
+            data = inflater.decompress(data, limit + 1)
+            if len(data) <= limit and not inflater.eof:
+                raise EOFError("it is cut short")
+    except (OSError, EOFError, zlib.error) as error:
+        raise Problem(400, f"the body is not valid {body.compression}: {error}") from error
+    if len(data) > limit:
+        raise too_large(limit)
+    return data
+
+
+def _check_length(records: int) -> None:
+    if records > MAX_BATCH_RECORDS:
+        raise Problem(413, f"a batch may hold at most {MAX_BATCH_RECORDS:,} records")
+
+
+def _is_json(data: bytes, syntax: Syntax) -> bool:
+    if syntax != "either":
+        return syntax == "json"
+    return bool(_JSON_OBJECT.match(_text(data[:1024])))
+
+
+def _text(data: bytes) -> str:
+    return data.decode(json.detect_encoding(data), "replace")
+
+
+def _not_protobuf(name: str) -> Problem:
+    advice = "send JSON as application/json, and give curl a binary file with --data-binary"
+    return Problem(400, f"the body is not a binary {name}; {advice}")
+
+
+def _from_binary(data: bytes, message: M) -> M:
+    # No field takes less than a byte, so the usual record needs no count.
+    limit = MAX_RECORD_FIELDS
+    if len(data) > limit and count_fields(data, message.DESCRIPTOR, limit) > limit:
+        raise FormatError(f"a record may hold at most {limit:,} fields, ops and signatures in all")
+    message.ParseFromString(data)
+    return message
+
+
+def _binary_record(data: bytes) -> Conversion | Unreadable:
+    try:
+        return _from_binary(data, Conversion())
+    except FormatError as error:
+        return Unreadable("", str(error))
+    except DecodeError:
+        return Unreadable("", "not a convlog.v1.Conversion: it is damaged, or text is not UTF-8")
+
+
+def _load_json(data: bytes) -> dict[str, Any]:
+    text = _text(data)
+    if len(text) > MAX_JSON_VALUES and count_json_values(text, MAX_JSON_VALUES) > MAX_JSON_VALUES:
+        raise Problem(413, f"a JSON body may hold at most {MAX_JSON_VALUES:,} values")
+    try:
+        document = json.loads(text)
+    except RecursionError as error:
+        raise Problem(400, "the JSON is nested too deeply") from error
+    except ValueError as error:
+        raise Problem(400, f"the body is not JSON: {error}") from error
+    if not isinstance(document, dict):
+        raise Problem(400, "the body must be a JSON object")
+    return document
+
+
+def _from_json(document: dict[str, Any], message: M) -> M:
+    try:
+        return json_format.ParseDict(document, message, ignore_unknown_fields=True)
+    except MemoryError:
+        raise
+    except Exception as error:  # Beside ParseError, it lets out whatever a value's type provokes.
+        raise FormatError(clean(str(error)[:MAX_REASON_CHARACTERS])) from error
+
+
+def _json_record(document: Any) -> Conversion | Unreadable:
+    if not isinstance(document, dict):
+        return Unreadable("", "a record must be a JSON object")
+    try:
+        if isinstance(status := document.get("status"), str):
+            document["status"] = _status(status)
+        return _from_json(document, Conversion())
+    except FormatError as error:
+        record_id = document.get("id")
+        return Unreadable(record_id if isinstance(record_id, str) else "", str(error))
+
+
+def _status(text: str) -> int:
+    """protobuf would drop a name that it does not know, and "failed" would count as a success."""
+    try:
+        return Status.Value("STATUS_" + (text.upper().removeprefix("STATUS_") or "UNSPECIFIED"))
+    except ValueError as error:
+        raise FormatError(f"status must be one of {', '.join(Status.keys())}") from error

@@ -1,0 +1,132 @@
+"""The two routes that take records."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, Field
+
+from convlog.server.decode import Batch, Body, Compression, Syntax, read_batch, read_log
+from convlog.server.deps import granted
+from convlog.server.ingest import Ingest
+from convlog.server.limits import Budget
+from convlog.server.problems import Problem
+from convlog.wire.messages import IngestResponse
+
+PROTOBUF = "application/x-protobuf"
+JSON = "application/json"
+
+SYNTAXES: dict[str, Syntax] = {
+    PROTOBUF: "protobuf",
+    "application/protobuf": "protobuf",
+    JSON: "json",
+    # These say nothing; the last is curl's default. A form on another site can send it too, but
+    # `front` has turned that away.
+    "": "either",
+    "application/octet-stream": "either",
+    "application/x-www-form-urlencoded": "either",
+}
+COMPRESSIONS: dict[str, Compression] = {
+    "": "identity",
+    "identity": "identity",
+    "gzip": "gzip",
+    "deflate": "deflate",
+}
+
+router = APIRouter(tags=["ingest"])
+
+
+class Rejected(BaseModel):
+    index: int = Field(description="The record's place in the batch, from 0.")
+    id: str
+    reason: str
+
+
+class Receipt(BaseModel):
+    accepted: int
+    duplicates: int = Field(description="Records that were stored already.")
+    rejected: list[Rejected] = Field(description="Records that will never be accepted.")
+
+
+class LogReceipt(Receipt):
+    id: str = Field(description="The record's id, worked out from the log and the model.")
+
+
+def _takes(message: str, example: dict[str, Any]) -> dict[str, Any]:
+    content = {
+        JSON: {"schema": {"type": "object"}, "example": example},
+        PROTOBUF: {"schema": {"type": "string", "format": "binary"}},
+    }
+    description = f"A `{message}`, binary or in protobuf's JSON form. It may be gzipped."
+    return {"requestBody": {"required": True, "description": description, "content": content}}
+
+
+_LOG = {"op_list": ["CONV_2D", "SOFTMAX"], "built_in_ops": {"CONV_2D": 1, "SOFTMAX": 1}}
+_RECORD = {"id": "0b9c6f0e-5d0c-4a52-9d53-7f5a3c1e2b44", "model": "detector", "log": _LOG}
+
+
+@router.post(
+    "/v1/conversions",
+    response_model=Receipt,
+    responses={200: {"content": {PROTOBUF: {}}}},
+    openapi_extra=_takes("convlog.v1.IngestRequest", {"conversions": [_RECORD]}),
+)
+async def send_conversions(request: Request) -> Response:
+    """Store a batch. The reply comes after the commit, and is binary if the request was."""
+    grant = granted(request, "ingest")
+    ingest: Ingest = request.app.state.backend.ingest
+    body = await _receive(request, ingest.budget)
+    reply = await ingest.store(lambda: read_batch(body), len(body.data), grant)
+    accept = request.headers.get("accept", "")
+    if PROTOBUF in accept or (body.syntax == "protobuf" and JSON not in accept):
+        return Response(reply.SerializeToString(), media_type=PROTOBUF)
+    return Response(_receipt(reply).model_dump_json(), media_type=JSON)
+
+
+@router.post("/v1/logs", openapi_extra=_takes("toco.TocoConversionLog", _LOG))
+async def send_log(
+    request: Request,
+    project: Annotated[str, Query(description="By default the token's, or `default`.")] = "",
+    model: Annotated[str, Query(description="By default a short digest of the graph.")] = "",
+) -> LogReceipt:
+    """Store one bare log. The same log for the same model is one record, however often sent."""
+    grant = granted(request, "ingest")
+    ingest: Ingest = request.app.state.backend.ingest
+    body = await _receive(request, ingest.budget)
+    record_id = ""
+
+    def read() -> Batch:
+        nonlocal record_id
+        record, size = read_log(body, project, model)
+        record_id = record.id
+        return Batch([record], size)
+
+    reply = await ingest.store(read, len(body.data), grant)
+    if reply.rejected:
+        raise Problem(422, reply.rejected[0].reason)
+    return LogReceipt(id=record_id, **dict(_receipt(reply)))
+
+
+async def _receive(request: Request, budget: Budget) -> Body:
+    headers = request.headers
+    syntax = SYNTAXES.get(headers.get("content-type", "").partition(";")[0].strip().lower())
+    if syntax is None:
+        raise Problem(415, f"Content-Type must be {PROTOBUF} or {JSON}")
+    compression = COMPRESSIONS.get(headers.get("content-encoding", "").lower())
+    if compression is None:
+        raise Problem(415, "Content-Encoding must be gzip or deflate, if there is one")
+    # Only bytes that have arrived are charged, so a promise of many holds up nobody.
+    budget.check(int(headers.get("content-length", 0)))
+    data = bytearray()
+    try:
+        async for chunk in request.stream():
+            budget.take(len(chunk))
+            data += chunk
+        return Body(bytes(data), syntax, compression)
+    finally:
+        budget.give_back(len(data))
+        data.clear()
+
+
+def _receipt(reply: IngestResponse) -> Receipt:
+    rejected = [Rejected(index=no.index, id=no.id, reason=no.reason) for no in reply.rejected]
+    return Receipt(accepted=reply.accepted, duplicates=reply.duplicates, rejected=rejected)

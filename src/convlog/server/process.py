@@ -1,0 +1,59 @@
+"""One serving process: HTTP and gRPC on one event loop, until it is told to stop."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Callable
+from types import FrameType
+
+import uvicorn
+
+from convlog.server.app import create_app
+from convlog.server.connection import Connection
+from convlog.server.ports import listen_for_grpc
+from convlog.server.rpc import Rpc
+from convlog.server.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+class Process(uvicorn.Server):
+    """`run([listener])` serves, and calls `on_ready` with the gRPC port once both ports answer."""
+
+    def __init__(self, settings: Settings, on_ready: Callable[[int], None]) -> None:
+        self._settings = settings
+        self._on_ready = on_ready
+        self._app = create_app(settings)
+        config = uvicorn.Config(
+            self._app,
+            http=Connection,
+            ws="none",
+            lifespan="off",  # uvicorn would turn a clear error at start into a traceback.
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ssl_certfile=settings.tls_cert,
+            ssl_keyfile=settings.tls_key,
+            timeout_keep_alive=settings.read_seconds,
+            timeout_graceful_shutdown=settings.drain_seconds,
+        )
+        super().__init__(config)
+
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        async with self._app.router.lifespan_context(self._app):
+            await super().serve(sockets)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        self._rpc = Rpc(self._app.state.backend, self._settings)
+        grpc_port = listen_for_grpc(self._rpc.server, self._settings)
+        await self._rpc.server.start()
+        await super().startup(sockets)
+        self._on_ready(grpc_port)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        log.info("draining")
+        await asyncio.gather(super().shutdown(sockets), self._rpc.stop())
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        # uvicorn's own raises the signal again afterwards, which would skip closing the database.
+        self.should_exit = True

@@ -1,0 +1,261 @@
+"""The gRPC service: ingest, health and reflection.
+
+Every method is registered as a stream of bytes, which is the same on the wire. gRPC would read
+a unary method's whole message before its token could be checked or its size charged.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+import grpc
+from google.protobuf.descriptor_pool import DescriptorPool
+from google.protobuf.message import DecodeError
+from grpc_health.v1 import health_pb2
+from grpc_reflection.v1alpha import reflection, reflection_pb2
+
+from convlog.errors import ServiceError
+from convlog.server.access import Grant
+from convlog.server.backend import Backend
+from convlog.server.decode import Body, Compression, inflate, read_batch
+from convlog.server.limits import MAX_CONNECTIONS, MAX_OTHER_BODY_BYTES, overloaded
+from convlog.server.problems import RETRY_SECONDS, Problem, problem_of
+from convlog.server.settings import Settings
+from convlog.wire.limits import MAX_REQUEST_BYTES
+from convlog.wire.messages import POOL
+
+INGEST = "convlog.v1.IngestService"
+HEALTH = "grpc.health.v1.Health"
+# The two versions differ only in name.
+REFLECTION = ("grpc.reflection.v1alpha.ServerReflection", "grpc.reflection.v1.ServerReflection")
+
+# A message's size is known only once it is in memory, so calls take turns to read their first.
+# A turn ends early, so that a slow or idle sender holds up nobody for long.
+READERS = 2
+TURN_SECONDS = 1
+# No progress is visible within a message, so it gets this many times `read_seconds` in all.
+PATIENCE = 3
+WATCH_SECONDS = 1
+
+CODES = {
+    400: grpc.StatusCode.INVALID_ARGUMENT,
+    401: grpc.StatusCode.UNAUTHENTICATED,
+    403: grpc.StatusCode.PERMISSION_DENIED,
+    404: grpc.StatusCode.NOT_FOUND,
+    408: grpc.StatusCode.UNAVAILABLE,
+    413: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    422: grpc.StatusCode.INVALID_ARGUMENT,
+    429: grpc.StatusCode.UNAVAILABLE,
+    503: grpc.StatusCode.UNAVAILABLE,
+}
+# No request starts with either byte: they would be a wire type and a field that do not exist.
+COMPRESSIONS: dict[bytes, Compression] = {b"\x1f": "gzip", b"\x78": "deflate"}
+
+Context = grpc.aio.ServicerContext[bytes, bytes]
+
+
+class Rpc:
+    def __init__(self, backend: Backend, settings: Settings) -> None:
+        self._backend = backend
+        self._settings = settings
+        self._turns = asyncio.Semaphore(READERS)
+        self._calls = 0
+        self._stopping = False
+        self._idle: set[asyncio.Timeout] = set()
+        services = (INGEST, HEALTH, REFLECTION[0])
+        self._reflection = reflection.aio.ReflectionServicer(services, pool=_reflected_pool())
+        self.server = grpc.aio.server(
+            options=[
+                ("grpc.so_reuseport", int(settings.workers > 1)),
+                ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
+                # The writer decompresses, one message at a time and under a cap.
+                ("grpc.per_message_decompression", 0),
+                # Probing widens each call's window to megabytes, sent before we ask for them.
+                ("grpc.http2.bdp_probe", 0),
+                ("grpc.server_handshake_timeout_ms", int(settings.read_seconds * 1000)),
+            ]
+        )
+        self._add(INGEST, Ingest=self._ingest, IngestStream=self._ingest_stream)
+        self._add(HEALTH, Check=self._check, Watch=self._watch)
+        for service in REFLECTION:
+            self._add(service, ServerReflectionInfo=self._reflect)
+
+    async def stop(self) -> None:
+        """Finish the batches in hand, and end the streams that are waiting for another."""
+        self._stopping = True
+        for wait in self._idle:
+            if not wait.expired():
+                wait.reschedule(0)
+        await self.server.stop(self._settings.drain_seconds)
+
+    def _add(self, service: str, **methods: Callable[[Context], Awaitable[None]]) -> None:
+        handlers = {
+            name: grpc.stream_stream_rpc_method_handler(self._guarded(name, method))
+            for name, method in methods.items()
+        }
+        handler = grpc.method_handlers_generic_handler(service, handlers)
+        self.server.add_generic_rpc_handlers([handler])
+
+    def _guarded(self, name: str, method: Callable[[Context], Awaitable[None]]) -> Any:
+        async def call(_: object, context: Context) -> None:
+            started = time.perf_counter()
+            self._calls += 1
+            try:
+                if self._calls > MAX_CONNECTIONS:
+                    raise overloaded()
+                await method(context)
+            except grpc.aio.BaseError:
+                return  # The caller has left.
+            except Exception as error:
+                problem = problem_of(error)
+                self._backend.note(f"gRPC {name}", problem.status, started, peer=context.peer())
+                _end_with(problem, context)
+            finally:
+                self._calls -= 1
+
+        return call
+
+    async def _ingest(self, context: Context) -> None:
+        if not await self._store_next("gRPC Ingest", context, first=True):
+            raise Problem(400, "the call has no request")
+
+    async def _ingest_stream(self, context: Context) -> None:
+        first = True
+        while await self._store_next("gRPC IngestStream", context, first=first):
+            first = False
+
+    async def _store_next(self, route: str, context: Context, *, first: bool) -> bool:
+        if first:
+            grant = await self._admit(context)
+            grant.require("ingest")
+        body = await (self._read_first if first else self._read_more)(context)
+        if body is None:
+            return False
+        started = time.perf_counter()
+        if not first:  # A stream can outlive its token.
+            grant = await self._admit(context)
+            grant.require("ingest")
+        reply = await self._backend.ingest.store(lambda: read_batch(body), len(body.data), grant)
+        self._backend.note(route, 200, started, token_id=grant.token_id)
+        await context.write(reply.SerializeToString())
+        return True
+
+    async def _check(self, context: Context) -> None:
+        if await self._asked_about(context) not in ("", INGEST):
+            raise Problem(404, "there is no such service")
+        await context.write(await self._health())
+
+    async def _watch(self, context: Context) -> None:
+        known = await self._asked_about(context) in ("", INGEST)
+        sent = None
+        while True:
+            stopping = self._stopping
+            health = await self._health() if known else _health_reply("SERVICE_UNKNOWN")
+            if health != sent:
+                await context.write(sent := health)
+            if stopping:
+                return
+            await asyncio.sleep(WATCH_SECONDS)
+
+    async def _asked_about(self, context: Context) -> str:
+        body = await self._read_first(context) or Body(b"")
+        return str(_parse(body, health_pb2.HealthCheckRequest).service)
+
+    async def _health(self) -> bytes:
+        with suppress(ServiceError):
+            await self._backend.ping.get(0)
+            if not self._stopping:
+                return _health_reply("SERVING")
+        return _health_reply("NOT_SERVING")
+
+    async def _reflect(self, context: Context) -> None:
+        # Any token will do: tools such as grpcurl need the schema in order to send.
+        await self._admit(context)
+
+        async def requests() -> AsyncIterator[Any]:
+            while body := await self._read_more(context):
+                yield _parse(body, reflection_pb2.ServerReflectionRequest)
+
+        async for reply in self._reflection.ServerReflectionInfo(requests(), context):
+            await context.write(reply.SerializeToString())
+
+    async def _admit(self, context: Context) -> Grant:
+        metadata: dict[str, Any] = dict(context.invocation_metadata() or ())
+        return await self._backend.gate.admit(metadata.get("authorization", ""))
+
+    async def _read_first(self, context: Context) -> Body | None:
+        try:
+            async with asyncio.timeout(self._settings.read_seconds):
+                await self._turns.acquire()
+        except TimeoutError:
+            raise overloaded() from None
+        held = True
+
+        def end_turn() -> None:
+            nonlocal held
+            if held:
+                held = False
+                self._turns.release()
+
+        timer = asyncio.get_running_loop().call_later(TURN_SECONDS, end_turn)
+        try:
+            return await self._read(context, set())
+        finally:
+            timer.cancel()
+            end_turn()
+
+    async def _read_more(self, context: Context) -> Body | None:
+        if self._stopping:
+            raise Problem(503, "the service is stopping", retry_seconds=RETRY_SECONDS)
+        return await self._read(context, self._idle)
+
+    async def _read(self, context: Context, waits: set[asyncio.Timeout]) -> Body | None:
+        wait = asyncio.timeout(self._settings.read_seconds * PATIENCE)
+        try:
+            async with wait:
+                waits.add(wait)
+                data: Any = await context.read()
+        except TimeoutError:
+            cause = "the service is stopping" if self._stopping else "no message arrived in time"
+            raise Problem(408, cause, retry_seconds=RETRY_SECONDS) from None
+        finally:
+            waits.discard(wait)
+        if data is grpc.aio.EOF:
+            return None
+        return Body(data, compression=COMPRESSIONS.get(data[:1], "identity"))
+
+
+def _end_with(problem: Problem, context: Context) -> None:
+    context.set_code(CODES.get(problem.status, grpc.StatusCode.INTERNAL))
+    context.set_details(problem.detail)
+    if problem.retry_seconds is not None:
+        delay = str(problem.retry_seconds * 1000)
+        context.set_trailing_metadata((("grpc-retry-pushback-ms", delay),))
+
+
+def _parse(body: Body, message: Any) -> Any:
+    try:
+        return message.FromString(inflate(body, MAX_OTHER_BODY_BYTES))
+    except DecodeError as error:
+        raise Problem(400, f"the request is not a {message.DESCRIPTOR.full_name}") from error
+
+
+def _health_reply(status: str) -> bytes:
+    return bytes(health_pb2.HealthCheckResponse(status=status).SerializeToString())
+
+
+def _reflected_pool() -> DescriptorPool:
+    """Our schema is in a private pool, and gRPC's own in the default one. Reflection takes one."""
+    pool = DescriptorPool()
+
+    def add(file: Any) -> None:
+        for dependency in file.dependencies:
+            add(dependency)
+        pool.AddSerializedFile(file.serialized_pb)
+
+    add(POOL.FindServiceByName(INGEST).file)
+    add(health_pb2.DESCRIPTOR)
+    add(reflection_pb2.DESCRIPTOR)
+    return pool
