@@ -1,0 +1,87 @@
+"""litert-torch, whose flatbuffer exists only once the converted model is exported or run."""
+
+from collections import Counter
+from contextvars import ContextVar
+from typing import Any
+
+from convlog.client import recorder
+from convlog.client.guard import guard
+from convlog.client.hooks import options, registry, unsaved
+from convlog.client.hooks.points import Call, Point
+from convlog.client.hooks.sources import torch
+
+NAME = "litert-torch"
+
+OPTIONS = (
+    "enable_x64",
+    "lightweight_conversion",
+    "runtime_constant_folding",
+    "strict_export",
+    "use_v2",
+)
+
+# Summed over the signatures of one conversion.
+_source_ops: ContextVar[Counter[str]] = ContextVar("source_ops")
+
+
+def _convert(call: Call) -> Any:
+    with recorder.conversion(NAME, registry.version(NAME)) as recording:
+        if not recording.active:
+            return call.run()
+        name, chosen = "", {}
+        with guard("reading litert-torch's input"):
+            chosen = _options(call)
+            if signatures := call.arguments.get("signatures"):
+                name = torch.name(signatures[0].module)
+        recording.note(model=name, options=chosen)
+        _source_ops.set(source_ops := Counter[str]())
+        result = call.run()
+        with guard("reading litert-torch's output"):
+            exporter, asked = result._exporter, "quant_config" in chosen
+            if output := getattr(exporter, "content", None) or getattr(exporter, "path", None):
+                recording.add(output, quantization_asked=asked)
+            else:
+                # Asking for the bytes now would cost memory that export(path) is careful to save.
+                unsaved.hold(exporter, unsaved.Unsaved(recording, name, chosen, asked, source_ops))
+                recording.defer()
+    return result
+
+
+def _export(call: Call) -> Any:
+    exporter = call.args[0]
+    if (waiting := unsaved.find(exporter)) is None:
+        return call.run()
+    with waiting.resume() as recording:
+        content = call.run()
+        with guard("reading litert-torch's output"):
+            output = content or str(call.arguments["path"])
+            recording.add(output, quantization_asked=waiting.quantization_asked)
+    unsaved.release(exporter)
+    return content
+
+
+def _see_program(call: Call) -> Any:
+    program = call.run()
+    if (recording := recorder.current(NAME)).active:
+        with guard("counting PyTorch's source ops"):
+            _source_ops.get().update(torch.count_ops(program))
+            recording.note(source_ops=_source_ops.get())
+    return program
+
+
+def _options(call: Call) -> dict[str, str]:
+    chosen = options.changed(OPTIONS, call.arguments, call.defaults)
+    if config := call.arguments.get("quant_config"):
+        chosen["quant_config"] = options.text(getattr(config, "_quantizer_mode", config))
+    if any(signature.dynamic_shapes for signature in call.arguments.get("signatures", ())):
+        chosen["dynamic_shapes"] = "set"
+    return chosen
+
+
+POINTS = (
+    Point("litert_torch._convert.core", "convert_signatures", _convert, "main"),
+    Point("litert_torch._convert.converter_v2", "convert_signatures_v2", _convert, "optional"),
+    Point("litert_torch._convert.core", "export_torch_signature", _see_program),
+    Point("litert_torch._convert.litert_converter", "LazyModelExporter.to_file", _export),
+    Point("litert_torch._convert.litert_converter", "LazyModelExporter.to_bytes", _export),
+)

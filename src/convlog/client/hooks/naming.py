@@ -1,0 +1,88 @@
+"""What to call a model.
+
+A name that says which model it is, is used as it is. `sequential_3` or `saved_model` does not say:
+it is shared by different models, and changes for the same one. Such a model is named by a digest
+of its outline, taken before conversion so that every variant and every failure gets the same.
+"""
+
+import hashlib
+import os
+import re
+import stat
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+DIGEST_CHARS = 8
+
+# A name made of nothing but these words, single letters, numbers and ids is generic.
+_GENERIC_WORDS = re.compile(
+    r"""
+    (sequential|functional|models?|modules?|net|network|graphs?|main|keras|tf|torch|pytorch|jit
+    |onnx|tf2onnx|tflite|litert|bigdl|caffe|saved|savedmodel|frozen|converted|exports?|exported|simplified
+    |out|outputs?|build|dist|artifacts?|runs?|results?|data|dir|weights|checkpoints?|ckpt|epoch
+    |best|last|latest|final|new|my|base|custom|default|deploy|train|trained|test|te?mp|version
+    |serve|serving|signature|call|forward|infer|inference|predict|fn|func|function|lambda|partial
+    |concrete|wrapper|wrapped|pruned|float|fp|int|quant|quantized|[a-z]|)\d*
+    """,
+    re.VERBOSE,
+)
+_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}")
+_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+_VERSION_FOLDER = re.compile(r"v?\d[\d._-]*", re.IGNORECASE)
+# The tempfile module's names, and mktemp's.
+_TEMPORARY = re.compile(r"tmp[a-z0-9_]{8}|tmp\.[A-Za-z0-9]{10}")
+_EXTENSION = re.compile(
+    r"\.(tflite|onnx|pb|pbtxt|h5|hdf5|keras|json|prototxt|caffemodel|t7)$", re.IGNORECASE
+)
+_PRECISION = re.compile(r"[_.-](float|fp|f)(16|32)$", re.IGNORECASE)
+
+
+def choose(*names: object, outline: Callable[[], object]) -> str:
+    """The first of the names that is not generic, or else one made from the outline."""
+    for name in names:
+        if isinstance(name, str) and not is_generic(name):
+            return name
+    return f"model-{digest(outline())}"
+
+
+def digest(outline: object) -> str:
+    """An outline is nested lists of strings and numbers, so its repr is the same everywhere."""
+    return hashlib.sha256(repr(outline).encode()).hexdigest()[:DIGEST_CHARS]
+
+
+def is_generic(name: str) -> bool:
+    words = _WORD_BREAK.split(_ID.sub("", name))
+    return all(_GENERIC_WORDS.fullmatch(word.lower()) for word in words)
+
+
+def of_path(given: object) -> str:
+    """The name that a model's file or folder gives it, or "".
+
+    Only `NAME/VERSION`, as TensorFlow Serving lays models out, is named by a parent folder. Any
+    other parent may be a user's name, or hold many models.
+    """
+    if not isinstance(given, str | bytes | os.PathLike) or not given:
+        return ""
+    path = Path(os.fsdecode(given))
+    if _VERSION_FOLDER.fullmatch(path.name):
+        path = path.parent
+    name = _PRECISION.sub("", _EXTENSION.sub("", path.name))
+    if _TEMPORARY.match(name) or _is_private_temporary(path) or path == Path("~").expanduser():
+        return ""
+    return name
+
+
+def _is_private_temporary(path: Path) -> bool:
+    """tempfile takes any prefix, but what it makes is readable by its owner alone."""
+    try:
+        private = not path.stat().st_mode & (stat.S_IRGRP | stat.S_IROTH)
+    except OSError:
+        return False
+    return private and path.parent == Path(tempfile.gettempdir())
+
+
+def code_names(function: object) -> list[str]:
+    """What a function calls, which tells apart two lambdas or two `forward` methods."""
+    code = getattr(function, "__code__", None)
+    return list(code.co_names) if code else []

@@ -1,0 +1,135 @@
+"""Wrap a converter's functions, and notice when they are not where they were."""
+
+import functools
+import inspect
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Literal
+
+from convlog.client.guard import guard, warn_once
+from convlog.client.hooks import imports
+from convlog.client.hooks.registry import Converter, version
+
+_WRAPPED_MARK = "_convlog_hook"
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of a hooked function. The hook must run it exactly once, and return its result."""
+
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    def run(self) -> Any:
+        return self.function(*self.args, **self.kwargs)
+
+    @functools.cached_property
+    def arguments(self) -> dict[str, Any]:
+        """What the caller passed, by name. Empty if it does not fit: run() will say why."""
+        try:
+            return dict(inspect.signature(self.function).bind(*self.args, **self.kwargs).arguments)
+        except TypeError:
+            return {}
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        parameters = inspect.signature(self.function).parameters.values()
+        return {p.name: p.default for p in parameters if p.default is not p.empty}
+
+
+@dataclass(frozen=True)
+class Point:
+    module: str
+    # A function of the module, or "Class.method".
+    name: str
+    hook: Callable[[Call], Any]
+    # Without a "main" point conversions are missed; without a "detail" point records say less.
+    # Only some versions have an "optional" point, so its absence is no news.
+    role: Literal["main", "detail", "optional"] = "detail"
+
+
+_points: dict[str, list[Point]] = {}
+_hooked: set[Point] = set()
+_moved: set[Point] = set()
+
+
+def attach(converter: Converter, points: Sequence[Point]) -> None:
+    """Hook a converter whose package has been imported. Its other modules may come later."""
+    # One hook file may serve several packages; a module named from "." is in this one.
+    _points[converter.name] = points = [
+        Point(converter.package + p.module, p.name, p.hook, p.role) if p.module[0] == "." else p
+        for p in points
+    ]
+    by_module = defaultdict(list)
+    for point in points:
+        by_module[point.module].append(point)
+    for module, group in by_module.items():
+        imports.when_imported(module, functools.partial(_wrap_all, converter, group))
+        if module not in sys.modules and not imports.exists(module):
+            for point in group:
+                _report_moved(converter, point)
+
+
+def load(converter: Converter) -> None:
+    """Import the modules that a converter only loads when it converts."""
+    for point in _points.get(converter.name, []):
+        if point.role != "optional" and point not in _moved:
+            import_module(point.module)
+
+
+def is_hooked(converter: Converter) -> bool:
+    main = [point for point in _points.get(converter.name, []) if point.role == "main"]
+    return not _hooked.isdisjoint(main) and _moved.isdisjoint(main)
+
+
+def problem(converter: Converter) -> str:
+    """Which hook points have moved, or ""."""
+    moved = [point for point in _points.get(converter.name, []) if point in _moved]
+    if not moved:
+        return ""
+    names = ", ".join(f"{point.module}.{point.name}" for point in moved)
+    if any(point.role == "main" for point in moved):
+        return f"has no {names}, so conversions are missed; record them with convlog.track()"
+    return f"has no {names}, so records will say less"
+
+
+def _wrap_all(converter: Converter, points: Sequence[Point], module: ModuleType) -> None:
+    with guard(f"hooking {converter.name}"):
+        for point in points:
+            if _wrap(point, module):
+                _hooked.add(point)
+            else:
+                _report_moved(converter, point)
+
+
+def _report_moved(converter: Converter, point: Point) -> None:
+    if point.role != "optional":
+        _moved.add(point)
+        warn_once(
+            f"moved hook point of {converter.name}",
+            f"{converter.name} {version(converter.name)} {problem(converter)}",
+        )
+
+
+def _wrap(point: Point, module: ModuleType) -> bool:
+    class_name, _, name = point.name.rpartition(".")
+    owner = getattr(module, class_name, None) if class_name else module
+    found = inspect.getattr_static(owner, name, None)
+    is_decorated = isinstance(found, classmethod | staticmethod)
+    function = getattr(found, "__func__", None) if is_decorated else found
+    if not callable(function):
+        return False
+    if not hasattr(function, _WRAPPED_MARK):
+        # A plain function, unlike a proxy object, can still be pickled for a process pool.
+        @functools.wraps(function)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            return point.hook(Call(function, args, kwargs))
+
+        setattr(wrapper, _WRAPPED_MARK, True)
+        setattr(owner, name, type(found)(wrapper) if is_decorated else wrapper)  # type: ignore[misc]
+    return True

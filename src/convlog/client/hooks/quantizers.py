@@ -1,0 +1,60 @@
+"""ai-edge-quantizer and litert-quantizer: one tool under two names."""
+
+from typing import Any
+
+from convlog.client import recorder
+from convlog.client.guard import guard
+from convlog.client.hooks import naming, options, registry
+from convlog.client.hooks.points import Call, Point
+
+# Where each option is in a rule of the recipe. A rule's regex names layers, and is left out.
+OPTIONS = {
+    "algorithm": ("algorithm_key",),
+    "operations": ("operation",),
+    "compute_precision": ("op_config", "compute_precision"),
+    "activation_bits": ("op_config", "activation_tensor_config", "num_bits"),
+    "weight_bits": ("op_config", "weight_tensor_config", "num_bits"),
+    "weight_granularity": ("op_config", "weight_tensor_config", "granularity"),
+}
+
+
+def _quantize(call: Call) -> Any:
+    name = call.function.__module__.partition(".")[0].replace("_", "-")
+    with recorder.conversion(name, registry.version(name)) as recording:
+        if not recording.active:
+            return call.run()
+        with guard("reading the quantizer's input"):
+            _note_input(recording, call.args[0])
+        result = call.run()
+        with guard("reading the quantizer's output"):
+            recording.add(result.quantized_model, quantization_asked=True)
+    return result
+
+
+def _note_input(recording: recorder.Recording, quantizer: Any) -> None:
+    from convlog.formats.api import build_log
+
+    recording.note(options=_options(quantizer.get_quantization_recipe()))
+    source = build_log(quantizer._float_model_buffer)
+    recording.note(
+        model=naming.choose(
+            naming.of_path(quantizer._model_name), outline=lambda: list(source.op_signatures)
+        ),
+        source_ops={**source.built_in_ops, **source.custom_ops, **source.select_ops},
+    )
+
+
+def _options(recipe: list[dict[str, Any]]) -> dict[str, str]:
+    chosen = {}
+    for name, keys in OPTIONS.items():
+        values: list[Any] = recipe
+        for key in keys:
+            values = [value[key] for value in values if key in value]
+        if values:
+            # A recipe read from JSON has strings where one built in code has enums.
+            plain = [getattr(value, "value", value) for value in values]
+            chosen[name] = options.text(["all" if value == "*" else value for value in plain])
+    return chosen
+
+
+POINTS = (Point(".quantizer", "Quantizer.quantize", _quantize, "main"),)

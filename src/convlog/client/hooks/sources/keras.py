@@ -1,0 +1,52 @@
+"""Keras 2 and 3 models, on any backend."""
+
+import re
+from typing import Any
+
+from convlog.client.hooks import naming
+
+# What makes two layers of one class differ, spelled alike in Keras 2 and 3.
+_SETTINGS = ("activation", "strides", "padding", "pool_size", "return_sequences", "symbol")
+
+
+def is_model(model: object) -> bool:
+    return any(kind.__module__.startswith(("keras.", "tf_keras.")) for kind in type(model).__mro__)
+
+
+def own_name(model: Any) -> str:
+    """Keras names the second Detector of a process `detector_1`."""
+    stem = re.sub(r"_\d+$", "", model.name)
+    is_numbered = stem.replace("_", "") == type(model).__name__.replace("_", "").lower()
+    return str(stem if is_numbered else model.name)
+
+
+def outline(model: Any) -> list[object]:
+    """The layers in order, without their names, weights or batch size."""
+    # Keras 3 does not count `keras.ops` calls as layers.
+    parts = getattr(model, "operations", None) or getattr(model, "layers", None)
+    if not parts:
+        return [
+            type(model).__name__,
+            [list(weight.shape) for weight in getattr(model, "weights", ())],
+            [_setting(getattr(model, name, None)) for name in _SETTINGS],
+            naming.code_names(getattr(model, "function", None)),
+            _own_code(model),
+        ]
+    return [
+        [list(tensor.shape)[1:] for tensor in getattr(model, "inputs", None) or ()],
+        [outline(part) for part in parts if type(part).__name__ != "InputLayer"],
+        _own_code(model),
+    ]
+
+
+def _own_code(model: Any) -> list[str]:
+    """Keras's code is left out: it changes with its version."""
+    call = getattr(type(model), "call", None)
+    is_keras = getattr(call, "__module__", "").startswith(("keras.", "tf_keras."))
+    return [] if is_keras else naming.code_names(call)
+
+
+def _setting(value: object) -> str:
+    if isinstance(value, str | int | tuple):
+        return str(value)
+    return str(getattr(value, "__name__", ""))
