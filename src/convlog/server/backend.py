@@ -55,4 +55,6 @@ def open_backend(settings: Settings) -> Iterator[Backend]:
         metrics = Metrics()
         ingest = Ingest(db, metrics, settings.queue_mib * MIB)
         stack.callback(ingest.close, CLOSE_SECONDS)
-        yield Backend(db, Gate(db, settings), ingest, metrics, Snapshot(db.ping))
+        # On connections of their own, so that slow queries cannot make every token check fail.
+        checks = stack.enter_context(Database(settings.database_url))
+        yield Backend(db, Gate(checks, settings), ingest, metrics, Snapshot(checks.ping))

@@ -9,14 +9,21 @@ import time
 from urllib.parse import quote, urlsplit
 
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, cookie_parser
+from starlette.requests import ClientDisconnect, Request, cookie_parser
 from starlette.responses import RedirectResponse, Response
+from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from convlog.server.access import OPEN, Grant
 from convlog.server.backend import Backend
 from convlog.server.gate import HOW_TO_MAKE_ONE
-from convlog.server.limits import MAX_OTHER_BODY_BYTES, MIN_BYTES_PER_SECOND, too_large
+from convlog.server.http_ingest import send_conversions
+from convlog.server.limits import (
+    MAX_OTHER_BODY_BYTES,
+    MAX_SIGN_IN_BYTES,
+    MIN_BYTES_PER_SECOND,
+    too_large,
+)
 from convlog.server.problems import Problem, problem_of
 from convlog.server.session import COOKIE, SIGN_IN_PATH, SIGN_OUT_PATH
 from convlog.server.settings import Settings, is_loopback
@@ -24,7 +31,12 @@ from convlog.wire.limits import MAX_REQUEST_BYTES
 
 HEALTH_PATHS = ("/healthz", "/readyz")
 SESSION_PATHS = (SIGN_IN_PATH, SIGN_OUT_PATH)
-INGEST_PATHS = ("/v1/conversions", "/v1/logs")
+BATCH_ROUTE = Route("/v1/conversions", send_conversions, methods=["POST"])
+INGEST_PATHS = (BATCH_ROUTE.path, "/v1/logs")
+BODY_LIMITS = {
+    **dict.fromkeys(INGEST_PATHS, MAX_REQUEST_BYTES),
+    **dict.fromkeys(SESSION_PATHS, MAX_SIGN_IN_BYTES),
+}
 READ_METHODS = ("GET", "HEAD")
 CLIENT_LEFT = 499  # as nginx logs it
 
@@ -65,16 +77,23 @@ class Front:
         try:
             if path not in HEALTH_PATHS:
                 state["grant"] = await _admit(backend, scope["method"], path, headers)
-            limit = MAX_REQUEST_BYTES if path in INGEST_PATHS else MAX_OTHER_BODY_BYTES
+            limit = BODY_LIMITS.get(path, MAX_OTHER_BODY_BYTES)
             if int(headers.get("content-length", 0)) > limit:
                 raise too_large(limit)
-            await self._app(scope, _paced(receive, limit, self._read_seconds), send_safely)
+            receive = _paced(receive, limit, self._read_seconds)
+            if path == BATCH_ROUTE.path and scope["method"] == "POST":
+                # The busiest route takes no parameters, so it can skip FastAPI's dispatch.
+                scope["route"] = BATCH_ROUTE
+                response = await send_conversions(Request(scope, receive))
+                await response(scope, receive, send_safely)
+            else:
+                await self._app(scope, receive, send_safely)
         except ClientDisconnect:
             status = CLIENT_LEFT
         except Exception as error:
             if status:  # Too late for a problem document: the server will cut the reply short.
                 raise
-            refusal = self._refusal(problem_of(error), scope, path, headers)
+            refusal = self._refusal(error, scope, path, headers)
             await refusal(scope, receive, send_safely)
         finally:
             token_id = (state.get("grant") or OPEN).token_id
@@ -91,13 +110,14 @@ class Front:
         scope.update(root_path=self._root, path=self._root + path)
         return path
 
-    def _refusal(self, problem: Problem, scope: Scope, path: str, headers: Headers) -> Response:
+    def _refusal(self, error: Exception, scope: Scope, path: str, headers: Headers) -> Response:
+        problem = problem_of(error)
         wants_page = scope["method"] == "GET" and "text/html" in headers.get("accept", "")
         if problem.status == 401 and wants_page and not path.startswith("/v1/"):
             query = b"?" + scope["query_string"] if scope["query_string"] else b""
             back = quote(quote(path).encode() + query, safe="")
             return RedirectResponse(f"{self._root}{SIGN_IN_PATH}?next={back}", 303)
-        return problem.response()
+        return problem.response(getattr(error, "headers", None))
 
 
 async def _admit(backend: Backend, method: str, path: str, headers: Headers) -> Grant | None:
@@ -114,8 +134,8 @@ async def _admit(backend: Backend, method: str, path: str, headers: Headers) -> 
     if grant is OPEN and not _names_loopback(headers.get("host", "localhost")):
         advice = f"to use another name, make a token: {HOW_TO_MAKE_ONE}"
         raise Problem(403, f"with no token, the service answers only as localhost; {advice}")
-    if reads:
-        grant.require("read")
+    grant.require("read" if reads else "ingest" if path in INGEST_PATHS else "admin")
+    backend.gate.charge(grant)
     return grant
 
 

@@ -39,16 +39,17 @@ class Gate:
         secret = secret.strip() if scheme.lower() == "bearer" else ""
         # Whoever shows a token may have just made the first one, and expects it to count.
         if await self.is_open(0 if secret else REVOCATION_SECONDS):
-            grant = OPEN
-        elif secret:
-            grant = await self._look_up(tokens.session_of(secret))
-        elif session:
-            grant = await self.reader(session)
-        else:
-            raise Problem(401, "this needs a token, sent as `Authorization: Bearer cvl_...`")
+            return OPEN
+        if secret:
+            return await self._look_up(tokens.session_of(secret))
+        if session:
+            return await self.reader(session)
+        raise Problem(401, "this needs a token, sent as `Authorization: Bearer cvl_...`")
+
+    def charge(self, grant: Grant) -> None:
+        """Count a request against its token's rate."""
         if self._rate:
             self._rate.spend(grant.token_id)
-        return grant
 
     async def reader(self, session: str) -> Grant:
         """A session can only read, whatever else its token may do."""

@@ -18,8 +18,8 @@ from convlog.server.decode import Batch, Unreadable
 from convlog.server.limits import MIB, Budget
 from convlog.server.metrics import Metrics
 from convlog.server.problems import Problem, problem_of
-from convlog.store.database import Database
 from convlog.store import times
+from convlog.store.database import Database
 from convlog.store.names import DEFAULT_PROJECT, name
 from convlog.store.prepare import Prepared, prepare
 from convlog.store.writer import write

@@ -10,7 +10,8 @@ MIB = 1024 * 1024
 
 MAX_CONNECTIONS = 1_000  # over HTTP, and as many gRPC calls
 MAX_HEAD_BYTES = 64 * 1024  # the request line and headers
-MAX_OTHER_BODY_BYTES = MIB  # on routes that take no records
+MAX_SIGN_IN_BYTES = 16 * 1024
+MAX_OTHER_BODY_BYTES = MIB  # on other routes that take no records
 MIN_BYTES_PER_SECOND = 16 * 1024
 
 # A value of two bytes can take a hundred once parsed, so sizes alone do not bound memory.
@@ -19,7 +20,8 @@ MAX_RECORD_FIELDS = 7 * MAX_RECORD_OPS  # a name, signature and count an op, in 
 
 
 def too_large(limit: int = MAX_REQUEST_BYTES) -> Problem:
-    return Problem(413, f"a request may hold at most {limit // MIB} MiB, after decompression")
+    size = f"{limit // MIB} MiB" if limit >= MIB else f"{limit // 1024} KiB"
+    return Problem(413, f"this request may hold at most {size}, after decompression")
 
 
 def overloaded() -> Problem:
@@ -30,7 +32,7 @@ class Budget:
     """Bytes of requests that are arriving or waiting to be stored. For the event loop alone."""
 
     def __init__(self, size: int) -> None:
-        self.free = size
+        self.size = self.free = size
 
     def check(self, size: int) -> None:
         if size > self.free:

@@ -33,7 +33,7 @@ def listen(host: str, port: int, option: str) -> socket.socket:
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise _taken(host, port, option) from error
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such host"
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
         raise ConvlogError(f"cannot listen on {_join(host, port)}: {cause}") from error
 
 

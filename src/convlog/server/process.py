@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import socket
 from collections.abc import Callable
 from types import FrameType
@@ -34,7 +35,7 @@ class Process(uvicorn.Server):
             server_header=False,
             ssl_certfile=settings.tls_cert,
             ssl_keyfile=settings.tls_key,
-            timeout_keep_alive=settings.read_seconds,
+            timeout_keep_alive=math.ceil(settings.read_seconds),
             timeout_graceful_shutdown=settings.drain_seconds,
         )
         super().__init__(config)

@@ -19,9 +19,10 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 from convlog.errors import ServiceError
 from convlog.server.access import Grant
 from convlog.server.backend import Backend
-from convlog.server.decode import Body, Compression, inflate, read_batch
-from convlog.server.limits import MAX_CONNECTIONS, MAX_OTHER_BODY_BYTES, overloaded
-from convlog.server.problems import RETRY_SECONDS, Problem, problem_of
+from convlog.server.decode import Body, inflate, read_batch
+from convlog.server.limits import MAX_CONNECTIONS, MAX_OTHER_BODY_BYTES, MIB, Budget, overloaded
+from convlog.server.problems import Problem, problem_of
+from convlog.server.rpc_reader import Context, Reader
 from convlog.server.settings import Settings
 from convlog.wire.limits import MAX_REQUEST_BYTES
 from convlog.wire.messages import POOL
@@ -31,12 +32,8 @@ HEALTH = "grpc.health.v1.Health"
 # The two versions differ only in name.
 REFLECTION = ("grpc.reflection.v1alpha.ServerReflection", "grpc.reflection.v1.ServerReflection")
 
-# A message's size is known only once it is in memory, so calls take turns to read their first.
-# A turn ends early, so that a slow or idle sender holds up nobody for long.
-READERS = 2
-TURN_SECONDS = 1
-# No progress is visible within a message, so it gets this many times `read_seconds` in all.
-PATIENCE = 3
+# A stream of messages smaller than this reads without waiting its turn.
+LARGE_BYTES = MIB
 WATCH_SECONDS = 1
 
 CODES = {
@@ -50,20 +47,16 @@ CODES = {
     429: grpc.StatusCode.UNAVAILABLE,
     503: grpc.StatusCode.UNAVAILABLE,
 }
-# No request starts with either byte: they would be a wire type and a field that do not exist.
-COMPRESSIONS: dict[bytes, Compression] = {b"\x1f": "gzip", b"\x78": "deflate"}
-
-Context = grpc.aio.ServicerContext[bytes, bytes]
 
 
 class Rpc:
     def __init__(self, backend: Backend, settings: Settings) -> None:
         self._backend = backend
-        self._settings = settings
-        self._turns = asyncio.Semaphore(READERS)
+        self._drain_seconds = settings.drain_seconds
+        self._reader = Reader(backend.ingest.budget, settings.read_seconds)
+        # Health checks have their own turns: they need no token, and must answer under load.
+        self._health_reader = Reader(Budget(0), settings.read_seconds)
         self._calls = 0
-        self._stopping = False
-        self._idle: set[asyncio.Timeout] = set()
         services = (INGEST, HEALTH, REFLECTION[0])
         self._reflection = reflection.aio.ReflectionServicer(services, pool=_reflected_pool())
         self.server = grpc.aio.server(
@@ -84,14 +77,11 @@ class Rpc:
 
     async def stop(self) -> None:
         """Finish the batches in hand, and end the streams that are waiting for another."""
-        self._stopping = True
-        for wait in self._idle:
-            if not wait.expired():
-                wait.reschedule(0)
-        await self.server.stop(self._settings.drain_seconds)
+        self._reader.stop()
+        await self.server.stop(self._drain_seconds)
 
     def _add(self, service: str, **methods: Callable[[Context], Awaitable[None]]) -> None:
-        handlers = {
+        handlers: dict[str, Any] = {
             name: grpc.stream_stream_rpc_method_handler(self._guarded(name, method))
             for name, method in methods.items()
         }
@@ -118,29 +108,31 @@ class Rpc:
         return call
 
     async def _ingest(self, context: Context) -> None:
-        if not await self._store_next("gRPC Ingest", context, first=True):
+        await self._admit_sender(context)
+        if await self._store_next("gRPC Ingest", context, first=True, in_turn=True) is None:
             raise Problem(400, "the call has no request")
 
     async def _ingest_stream(self, context: Context) -> None:
-        first = True
-        while await self._store_next("gRPC IngestStream", context, first=first):
-            first = False
+        await self._admit_sender(context)
+        route = "gRPC IngestStream"
+        size = await self._store_next(route, context, first=True, in_turn=True)
+        while size is not None:
+            size = await self._store_next(route, context, first=False, in_turn=size >= LARGE_BYTES)
 
-    async def _store_next(self, route: str, context: Context, *, first: bool) -> bool:
-        if first:
-            grant = await self._admit(context)
-            grant.require("ingest")
-        body = await (self._read_first if first else self._read_more)(context)
+    async def _store_next(
+        self, route: str, context: Context, *, first: bool, in_turn: bool
+    ) -> int | None:
+        """The size of the message that it has stored and answered, if there was one."""
+        body = await self._reader.read(context, first=first, in_turn=in_turn)
         if body is None:
-            return False
+            return None
         started = time.perf_counter()
-        if not first:  # A stream can outlive its token.
-            grant = await self._admit(context)
-            grant.require("ingest")
+        grant = await self._admit_sender(context)  # again, as a stream can outlive its token
+        self._backend.gate.charge(grant)
         reply = await self._backend.ingest.store(lambda: read_batch(body), len(body.data), grant)
         self._backend.note(route, 200, started, token_id=grant.token_id)
         await context.write(reply.SerializeToString())
-        return True
+        return len(body.data)
 
     async def _check(self, context: Context) -> None:
         if await self._asked_about(context) not in ("", INGEST):
@@ -151,7 +143,7 @@ class Rpc:
         known = await self._asked_about(context) in ("", INGEST)
         sent = None
         while True:
-            stopping = self._stopping
+            stopping = self._reader.stopping
             health = await self._health() if known else _health_reply("SERVICE_UNKNOWN")
             if health != sent:
                 await context.write(sent := health)
@@ -160,22 +152,22 @@ class Rpc:
             await asyncio.sleep(WATCH_SECONDS)
 
     async def _asked_about(self, context: Context) -> str:
-        body = await self._read_first(context) or Body(b"")
+        body = await self._health_reader.read(context, first=True, in_turn=True) or Body(b"")
         return str(_parse(body, health_pb2.HealthCheckRequest).service)
 
     async def _health(self) -> bytes:
         with suppress(ServiceError):
             await self._backend.ping.get(0)
-            if not self._stopping:
+            if not self._reader.stopping:
                 return _health_reply("SERVING")
         return _health_reply("NOT_SERVING")
 
     async def _reflect(self, context: Context) -> None:
         # Any token will do: tools such as grpcurl need the schema in order to send.
-        await self._admit(context)
+        self._backend.gate.charge(await self._admit(context))
 
         async def requests() -> AsyncIterator[Any]:
-            while body := await self._read_more(context):
+            while body := await self._reader.read(context, first=False, in_turn=False):
                 yield _parse(body, reflection_pb2.ServerReflectionRequest)
 
         async for reply in self._reflection.ServerReflectionInfo(requests(), context):
@@ -185,46 +177,10 @@ class Rpc:
         metadata: dict[str, Any] = dict(context.invocation_metadata() or ())
         return await self._backend.gate.admit(metadata.get("authorization", ""))
 
-    async def _read_first(self, context: Context) -> Body | None:
-        try:
-            async with asyncio.timeout(self._settings.read_seconds):
-                await self._turns.acquire()
-        except TimeoutError:
-            raise overloaded() from None
-        held = True
-
-        def end_turn() -> None:
-            nonlocal held
-            if held:
-                held = False
-                self._turns.release()
-
-        timer = asyncio.get_running_loop().call_later(TURN_SECONDS, end_turn)
-        try:
-            return await self._read(context, set())
-        finally:
-            timer.cancel()
-            end_turn()
-
-    async def _read_more(self, context: Context) -> Body | None:
-        if self._stopping:
-            raise Problem(503, "the service is stopping", retry_seconds=RETRY_SECONDS)
-        return await self._read(context, self._idle)
-
-    async def _read(self, context: Context, waits: set[asyncio.Timeout]) -> Body | None:
-        wait = asyncio.timeout(self._settings.read_seconds * PATIENCE)
-        try:
-            async with wait:
-                waits.add(wait)
-                data: Any = await context.read()
-        except TimeoutError:
-            cause = "the service is stopping" if self._stopping else "no message arrived in time"
-            raise Problem(408, cause, retry_seconds=RETRY_SECONDS) from None
-        finally:
-            waits.discard(wait)
-        if data is grpc.aio.EOF:
-            return None
-        return Body(data, compression=COMPRESSIONS.get(data[:1], "identity"))
+    async def _admit_sender(self, context: Context) -> Grant:
+        grant = await self._admit(context)
+        grant.require("ingest")
+        return grant
 
 
 def _end_with(problem: Problem, context: Context) -> None:
