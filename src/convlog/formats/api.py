@@ -46,23 +46,31 @@ def read_graph(model: Source) -> Graph:
 def describe(model: Source, *, quantization_asked: bool = False) -> Described:
     """All that a record holds about an output file."""
     with opened(model) as view:
-        graph = graph_in(view)
-        output = Output(
-            format=graph.format,
-            size_bytes=len(view),
-            quantization=graph.quantization,
-            findings=findings_of(graph, quantization_asked=quantization_asked),
-        )
-        return Described(graph, log_of(graph, model_hash=sha256(view)), output)
+        return describe_in(view, quantization_asked=quantization_asked)
+
+
+def describe_in(view: memoryview, *, quantization_asked: bool = False) -> Described:
+    graph = graph_in(view)
+    output = Output(
+        format=graph.format,
+        size_bytes=len(view),
+        quantization=graph.quantization,
+        findings=findings_of(graph, quantization_asked=quantization_asked),
+    )
+    return Described(graph, log_of(graph, model_hash=sha256(view)), output)
+
+
+def model_format(view: memoryview) -> str:
+    format_ = sniff(view)
+    if format_ == "log":
+        raise FormatError("this is a conversion log, which holds no model")
+    return format_
 
 
 def graph_in(view: memoryview, *, details: bool = True) -> Graph:
-    format_ = sniff(view)
-    if format_ == "tflite":
+    if model_format(view) == "tflite":
         return tflite.read_graph(view, details=details)
-    if format_ == "bigdl":
-        # Imported here so that a TFLite conversion does not pay for BigDL's descriptors.
-        from convlog.formats.bigdl import reader as bigdl
+    # Imported here so that a TFLite conversion does not pay for BigDL's descriptors.
+    from convlog.formats.bigdl import reader as bigdl
 
-        return bigdl.read_graph(view)
-    raise FormatError("this is a conversion log, which holds no model")
+    return bigdl.read_graph(view)

@@ -1,7 +1,7 @@
 """What kind of quantization a graph really has, whatever was asked for."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from convlog.ops.graph import OpSignature, TensorSpec
 
@@ -22,13 +22,7 @@ def is_float(spec: TensorSpec) -> bool:
 def quantization_of(ops: Sequence[OpSignature]) -> str:
     """The strongest kind that any op has."""
     computing = [op for op in ops if op.name not in _BRIDGES]
-    activations = Counter(
-        str(spec.type)
-        for op in computing
-        if not any(map(is_float, op.outputs))
-        for spec in _quantized(op.inputs + op.outputs)
-        if not spec.is_const
-    )
+    activations = Counter(_activation_types(ops))
     if activations:
         [(type_, _)] = activations.most_common(1)
         return INT16X8 if type_ == "int16" else type_
@@ -60,6 +54,23 @@ def float_fallbacks(ops: Sequence[OpSignature]) -> list[OpSignature]:
             requantized |= _inputs(op)
             between.append(op)
     return [op for op in reversed(between) if any(map(is_float, op.inputs + op.outputs))]
+
+
+def _activation_types(ops: Sequence[OpSignature]) -> Iterator[str]:
+    """The type of each quantized activation that an op computes on in integers."""
+    # Rows gathered from a quantized table are still weights, though they are not constant.
+    weights: set[tuple[int, int]] = set()
+    for op in ops:
+        if op.name == "QUANTIZE" or not _quantized(op.inputs) or any(map(is_float, op.outputs)):
+            continue
+        types = [
+            str(spec.type)
+            for spec, index in zip(op.inputs, op.input_tensors, strict=True)
+            if _quantized([spec]) and not spec.is_const and (op.subgraph, index) not in weights
+        ]
+        if not types:
+            weights |= _outputs(op)
+        yield from types
 
 
 def _quantized(specs: Iterable[TensorSpec]) -> list[TensorSpec]:

@@ -32,7 +32,13 @@ _FIELDS = {
     "custom_ops": (list, []),
     "ops": (dict, None),
 }
-_JSON_TYPES = {int: "a number", str: "text", bool: "true or false", list: "a list", dict: "an object"}
+_JSON_TYPES = {
+    int: "a number",
+    str: "text",
+    bool: "true or false",
+    list: "a list",
+    dict: "an object",
+}
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,10 @@ class Profile:
             "custom_ops": sorted(self.custom_ops),
             "ops": {op: sorted(self.ops[op]) for op in sorted(self.ops)},
         }
+
+    def to_text(self) -> str:
+        """JSON with a line for each op, for people to edit and compare."""
+        return re.sub(r"\[\n[\d\s,]+\]", _on_one_line, json.dumps(self.to_json(), indent=2))
 
     @classmethod
     def from_json(cls, obj: object) -> "Profile":
@@ -170,6 +180,10 @@ def _reason(profile: Profile, name: str, kind: Kind, version: int | None) -> str
     is_run = len(has) > 2 and has[-1] - has[0] == len(has) - 1
     versions = f"{has[0]} to {has[-1]}" if is_run else ", ".join(map(str, has))
     return f"{name} version {version} is not in {profile.name}, which has {versions}"
+
+
+def _on_one_line(numbers: re.Match[str]) -> str:
+    return json.dumps(json.loads(numbers[0]))
 
 
 def _checked_fields(obj: object) -> dict[str, Any]:

@@ -58,7 +58,9 @@ def renamed(text: str, name: str) -> str:
 
 def _match(text: str) -> re.Match[str]:
     if len(text) > MAX_SIGNATURE_CHARS:
-        raise FormatError(f"an op signature is over the limit of {MAX_SIGNATURE_CHARS:,} characters")
+        raise FormatError(
+            f"an op signature is over the limit of {MAX_SIGNATURE_CHARS:,} characters"
+        )
     found = _SIGNATURE.fullmatch(text)
     if not found:
         raise FormatError(f"not an op signature: {text[:80]!r}")

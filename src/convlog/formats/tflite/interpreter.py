@@ -35,7 +35,9 @@ def interpreter_ops(interpreter: Any) -> list[OpSignature]:
     ]
     changing = {tensor["index"] for tensor in interpreter.get_input_details()}
     for name, inputs, outputs in nodes:
-        changing.update(outputs, (inputs[at] for at in _STATE_INPUTS.get(name, ()) if at < len(inputs)))
+        changing.update(
+            outputs, (inputs[at] for at in _STATE_INPUTS.get(name, ()) if at < len(inputs))
+        )
     tensors = {
         tensor["index"]: _operand(tensor, is_const=tensor["index"] not in changing)
         for tensor in interpreter.get_tensor_details()

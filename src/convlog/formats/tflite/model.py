@@ -35,7 +35,9 @@ def read_model(view: memoryview) -> Iterator[Model]:
         buffers, _ = root.children(slots.Model.BUFFERS, "buffers")
         yield Model(
             root,
-            _operator_codes(root.children(slots.Model.OPERATOR_CODES, "operator codes", MAX_OPS)[0]),
+            _operator_codes(
+                root.children(slots.Model.OPERATOR_CODES, "operator codes", MAX_OPS)[0]
+            ),
             payloads(buffers, slots.Buffer.DATA, slots.Buffer.OFFSET, slots.Buffer.SIZE),
             subgraphs,
             *subgraphs.children(slots.Subgraph.TENSORS, "tensors"),

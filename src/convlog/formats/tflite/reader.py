@@ -1,6 +1,5 @@
 """A TFLite file as a Graph."""
 
-import struct
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -64,7 +63,7 @@ def operands(model: Model, specs: Sequence[TensorSpec]) -> list[Operand]:
             Operand,
             specs,
             [count for _, count in scales],
-            [struct.unpack_from("<f", model.root.view, at)[0] if n else 0.0 for at, n in scales],
+            quantization.firsts(slots.Quantization.SCALE, "f"),
             quantization.numbers(slots.Quantization.QUANTIZED_DIMENSION, "i"),
             model.tensors.present(slots.Tensor.SPARSITY),
         )

@@ -114,9 +114,7 @@ class Tables:
     def spans(self, slot: int, item_size: int = 1) -> list[Span]:
         """Where each vector's items start and how many there are. They are checked, not read."""
         view, size = self.view, len(self.view)
-        spans = [
-            (at + 4, _uint32(view, at)[0]) if at else (0, 0) for at in self._targets(slot)
-        ]
+        spans = [(at + 4, _uint32(view, at)[0]) if at else (0, 0) for at in self._targets(slot)]
         if any(start + count * item_size > size for start, count in spans):
             raise damaged("a vector runs past the end of the file")
         return spans
@@ -131,6 +129,12 @@ class Tables:
             unpackers[count](view, at + 4) if count else ()
             for at, count in zip(targets, counts, strict=True)
         ]
+
+    def firsts(self, slot: int, code: str) -> list[Any]:
+        """Each vector's first item, or 0."""
+        view, unpack = self.view, _unpacker(code, 1)
+        spans = self.spans(slot, struct.calcsize(code))
+        return [unpack(view, start)[0] if count else 0 for start, count in spans]
 
     def copy(self, span: Span) -> bytes:
         start, size = span

@@ -1,0 +1,126 @@
+"""`convlog inspect`: the TocoConversionLog of one file."""
+
+import sys
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from convlog.cli.output import print_json, print_table
+
+if TYPE_CHECKING:
+    from convlog.wire.messages import Output, TocoConversionLog
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "json", "textproto", "pb"], case_sensitive=False),
+    default="table",
+    show_default=True,
+    help="A summary with findings, or the whole log as JSON, text format or binary.",
+)
+@click.option(
+    "--names",
+    type=click.Choice(["tflite", "toco"], case_sensitive=False),
+    help="Name ops as TFLite does (CONV_2D) or as TensorFlow's own logs do (Conv)."
+    "  [default: as in the file]",
+)
+def inspect(file: Path, output_format: str, names: str | None) -> None:
+    """Show a file's TocoConversionLog.
+
+    FILE is a TFLite or BigDL model, or a log in any of the formats below but the table. Nothing
+    is sent anywhere.
+    """
+    from google.protobuf import text_format
+
+    log, output = _read(file, names)
+    if output_format == "table":
+        _print_summary(log, output)
+    elif output_format == "json":
+        print_json(_as_json(log))
+    elif output_format == "textproto":
+        click.echo(text_format.MessageToString(log), nl=False)
+    elif sys.stdout.isatty():
+        raise click.UsageError("--format pb is binary: redirect it to a file")
+    else:
+        sys.stdout.buffer.write(log.SerializeToString(deterministic=True))
+
+
+def _read(file: Path, names: str | None) -> tuple["TocoConversionLog", "Output | None"]:
+    from convlog.formats.api import describe_in
+    from convlog.formats.log_copies import cleaned, with_tflite_names
+    from convlog.formats.sniff import sniff
+    from convlog.formats.source import opened
+    from convlog.formats.toco_logs import is_source_log, read_log
+    from convlog.ops.toco_names import as_toco
+
+    output = None
+    with opened(file) as view:
+        if sniff(view) != "log":
+            _, log, output = describe_in(view)
+        else:
+            log = cleaned(read_log(view))
+            # A source graph's ops are TensorFlow's, and have no TFLite names.
+            if names == "tflite" and not is_source_log(log):
+                log = with_tflite_names(log)
+    return as_toco(log) if names == "toco" else log, output
+
+
+def _as_json(log: "TocoConversionLog") -> dict[str, Any]:
+    """protobuf's JSON, with empty lists and maps shown too, and the maps in order."""
+    from google.protobuf import json_format
+
+    found = json_format.MessageToDict(log, preserving_proto_field_name=True)
+    result: dict[str, Any] = {}
+    for field in log.DESCRIPTOR.fields:
+        if field.message_type:
+            result[field.name] = dict(sorted(found.get(field.name, {}).items()))
+        elif field.name in found or not isinstance(getattr(log, field.name), int | str):
+            result[field.name] = found.get(field.name, [])
+    return result
+
+
+def _print_summary(log: "TocoConversionLog", output: "Output | None") -> None:
+    from convlog.ops.mix import op_mix
+    from convlog.ops.versions import min_runtime
+
+    mix = op_mix(log, format=output.format if output else "")
+    facts = {
+        "Format": output.format if output else "log",
+        "Size": output and f"{output.size_bytes:,} bytes",
+        "SHA-256": log.model_hash,
+        "Converter version": log.tf_lite_version,
+        "Inputs": ", ".join(log.input_tensor_types),
+        "Outputs": ", ".join(log.output_tensor_types),
+        "Ops": f"{sum(mix.values()):,}",
+        "Quantization": output and output.quantization,
+        "Minimum runtime": min_runtime((u.name, u.version) for u in mix if u.kind == "builtin"),
+        "Error": log.toco_err_logs,
+    }
+    print_table(("fact", "value"), [fact for fact in facts.items() if fact[1]])
+    if mix:
+        click.echo()
+        print_table(("op", "kind", "count", "versions", "types"), _op_rows(log))
+    if output and output.findings:
+        click.echo()
+        print_table(("finding", "message"), [(f.code, f.message) for f in output.findings])
+
+
+def _op_rows(log: "TocoConversionLog") -> list[tuple[object, ...]]:
+    """Under the names and kinds that this log uses, the commonest first."""
+    from convlog.ops.mix import op_mix
+
+    counts, versions, types = Counter[tuple[str, str]](), defaultdict(set), defaultdict(set)
+    for use, count in op_mix(log, source=True).items():
+        op = use.name, use.kind
+        counts[op] += count
+        versions[op].add(use.version)
+        types[op].add(use.data_type)
+    return [
+        (*op, counts[op], sorted(versions[op] - {0}), sorted(types[op] - {""}))
+        for op in sorted(counts, key=lambda op: (-counts[op], op))
+    ]

@@ -1,0 +1,49 @@
+"""Copies of a log that was read from a file, fit to print."""
+
+from contextlib import suppress
+
+from convlog.errors import FormatError
+from convlog.ops.counts import read_counts
+from convlog.ops.mix import op_mix
+from convlog.ops.signature import parse_signature, renamed
+from convlog.ops.toco_names import canonical
+from convlog.wire.messages import TocoConversionLog
+from convlog.wire.text import clean
+
+MAX_COUNT = 2**31 - 1
+
+_COUNTS = {"builtin": "built_in_ops", "custom": "custom_ops", "select": "select_ops"}
+
+
+def cleaned(log: TocoConversionLog) -> TocoConversionLog:
+    """With all its text valid. protobuf reads text that it cannot write as JSON."""
+    fields = {_COUNTS[kind]: dict(counts) for kind, counts in read_counts(log).items()}
+    for field, value in log.ListFields():
+        if field.type == field.TYPE_STRING:
+            is_one = isinstance(value, str | bytes)
+            fields[field.name] = clean(value) if is_one else list(map(clean, value))
+        elif not field.message_type:
+            fields[field.name] = value
+    return TocoConversionLog(**fields)
+
+
+def with_tflite_names(log: TocoConversionLog) -> TocoConversionLog:
+    """With the names and kinds under which the service counts its ops."""
+    copy, mix = TocoConversionLog(), op_mix(log)
+    copy.CopyFrom(log)
+    for field in ("op_list", "op_signatures", *_COUNTS.values()):
+        copy.ClearField(field)
+    for use, count in mix.items():
+        counts = getattr(copy, _COUNTS[use.kind])
+        counts[use.name] = min(counts[use.name] + count, MAX_COUNT)
+    counted = {use.name for use in mix}
+
+    def spelled(name: str) -> str:
+        return name if name in counted else canonical(name)
+
+    copy.op_list.extend(map(spelled, log.op_list))
+    for signature in log.op_signatures:
+        with suppress(FormatError):  # a log that was written by hand may hold anything
+            signature = renamed(signature, spelled(parse_signature(signature).name))
+        copy.op_signatures.append(signature)
+    return copy

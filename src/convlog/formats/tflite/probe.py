@@ -1,0 +1,136 @@
+"""Build a runtime profile by asking an installed runtime to load stub models."""
+
+import json
+import re
+import subprocess
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from flatbuffers import flexbuffers
+
+from convlog.errors import ConvlogError
+from convlog.formats.tflite.stub import StubOp, stub_model
+from convlog.ops.names import BUILTIN_CODES, BUILTINS, CUSTOM, SCHEMA, builtin_name
+from convlog.ops.runtimes import Profile
+
+MAX_PROBED_VERSION = 32
+PROBE_SECONDS = 600
+# The runtime may be newer than convlog's table of names.
+_CODES = [code for code in range(len(BUILTINS) + 16) if code != CUSTOM]
+
+# Each package in order of preference, with the start of its profiles' names.
+PACKAGES = {
+    "ai_edge_litert": "litert",
+    "tflite_runtime": "tflite",
+    "tensorflow": "tflite",
+    "tflite_micro": "tflite-micro",
+}
+
+# A runtime cannot list its custom ops, so it is asked for those that stock builds are known to have.
+_CUSTOM_OPS = ("AudioSpectrogram", "Mfcc", "NumericVerify", "TFLite_Detection_PostProcess")
+_MICRO_CUSTOM_OPS = (
+    *("CIRCULAR_BUFFER", "TFLite_Detection_PostProcess", "ethos-u", "SignalDelay", "SignalEnergy"),
+    *("SignalFftAutoScale", "SignalFilterBank", "SignalFilterBankLog", "SignalFramer"),
+    *("SignalFilterBankSpectralSubtraction", "SignalFilterBankSquareRoot", "SignalIrfft"),
+    *("SignalOverlapAdd", "SignalPCAN", "SignalRfft", "SignalStacker", "SignalWindow"),
+)
+_ERF_NODE_DEF = "\x12\x03Erf\x1a\x00*\x07\n\x01T\x12\x020\x01"  # op: "Erf", with T = float
+_UNRESOLVED = re.compile("unresolved custom op", re.IGNORECASE)
+
+
+def probe(python: str, package: str | None = None) -> Profile:
+    """Profile the runtime that this Python has. It runs apart, so a crash is only an error."""
+    package = _installed(python, [package] if package else PACKAGES)
+    return _probe_micro(python) if package == "tflite_micro" else _probe_full(python, package)
+
+
+def _probe_full(python: str, package: str) -> Profile:
+    # An interpreter refuses a builtin's code at once. It misses a custom op only when preparing it.
+    builtins = [StubOp(c, version) for c in _CODES for version in range(1, MAX_PROBED_VERSION + 1)]
+    flex = StubOp(CUSTOM, 1, "FlexErf", bytes(flexbuffers.Dumps(["Erf", _ERF_NODE_DEF])))
+    customs = [StubOp(CUSTOM, 1, name, bytes(flexbuffers.Dumps({}))) for name in _CUSTOM_OPS]
+    stubs = [(stub_model([op], used=False), False) for op in builtins]
+    stubs += [(stub_model([op], used=True), True) for op in (flex, *customs)]
+    version, complaints = _load(python, package, stubs)
+    said = dict(zip((*builtins, flex, *customs), complaints, strict=True))
+    return Profile(
+        f"{PACKAGES[package]}-{'.'.join(version.split('.')[:2])}",
+        _source(package, version),
+        _by_name(package, (op for op in builtins if not said[op])),
+        flex=not said[flex],
+        custom_ops=frozenset(op.custom_code for op in customs if not _UNRESOLVED.search(said[op])),
+    )
+
+
+def _probe_micro(python: str) -> Profile:
+    # Micro resolves the ops in order and then prepares them, which aborts on a stub. So each stub
+    # ends in an op that Micro cannot have, and the complaint shows whether it got that far.
+    end = StubOp(BUILTIN_CODES["DELEGATE"])
+    # Its Python wrapper reads this op's options before anything else.
+    options = {
+        BUILTIN_CODES["VAR_HANDLE"]: SCHEMA["enums"]["BuiltinOptions"].index("VarHandleOptions")
+    }
+    ops = [StubOp(code, options_type=options.get(code, 0)) for code in _CODES if code != end.code]
+    ops += [StubOp(CUSTOM, 1, name) for name in _MICRO_CUSTOM_OPS]
+    stubs = [(stub_model([op, end], used=True), False) for op in ops]
+    version, complaints = _load(python, "tflite_micro", stubs)
+    found = [op for op, said in zip(ops, complaints, strict=True) if "DELEGATE" in said]
+    return Profile(
+        PACKAGES["tflite_micro"],
+        _source("tflite_micro", version),
+        _by_name("tflite_micro", (op for op in found if op.code != CUSTOM)),
+        custom_ops=frozenset(op.custom_code for op in found if op.code == CUSTOM),
+        micro=True,
+    )
+
+
+def _source(package: str, version: str) -> str:
+    return f"Probed {package.replace('_', '-')} {version} with stub models"
+
+
+def _by_name(package: str, ops: Iterable[StubOp]) -> dict[str, frozenset[int]]:
+    versions = defaultdict(set)
+    for op in ops:
+        versions[builtin_name(op.code)].add(op.version)
+    if not versions:
+        raise ConvlogError(f"{package} refused every stub model, so it cannot be profiled")
+    return {name: frozenset(found) for name, found in versions.items()}
+
+
+def _installed(python: str, packages: Iterable[str]) -> str:
+    script = "import sys, importlib.util as u; print(*filter(u.find_spec, sys.argv[1:]))"
+    found = [word for word in _run(python, script, *packages).split() if word in packages]
+    if not found:
+        wanted = ", ".join(package.replace("_", "-") for package in packages)
+        raise ConvlogError(f"{python} has no runtime to probe: it needs one of {wanted}")
+    return found[0]
+
+
+def _load(python: str, package: str, stubs: Sequence[tuple[bytes, bool]]) -> tuple[str, list[str]]:
+    """The runtime's version, and its complaint about each stub."""
+    script = Path(__file__).with_name("probe_child.py").read_text(encoding="utf-8")
+    request = json.dumps([(model.hex(), allocate) for model, allocate in stubs])
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.json")
+        _run(python, script, package, str(report), stdin=request)
+        version, complaints = json.loads(report.read_bytes())
+    return version, complaints
+
+
+def _run(python: str, script: str, *arguments: str, stdin: str = "") -> str:
+    try:
+        done = subprocess.run(
+            [python, "-c", script, *arguments],
+            input=stdin,
+            capture_output=True,
+            errors="replace",
+            timeout=PROBE_SECONDS,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise ConvlogError(f"{python}: the probe took over {PROBE_SECONDS} s") from error
+    if done.returncode:
+        reason = done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
+        raise ConvlogError(f"{python}: the probe failed: {reason}")
+    return done.stdout
