@@ -20,7 +20,6 @@ _OPTIONS = (
         metavar="TOKEN",
         help="An access token. Prefer CONVLOG_TOKEN, which other users' ps does not show.",
     ),
-    click.option("--project", metavar="NAME", help="The project.  [default: CONVLOG_PROJECT]"),
     click.option(
         "--ca-file",
         type=click.Path(exists=True, dir_okay=False),
@@ -28,16 +27,20 @@ _OPTIONS = (
     ),
 )
 
+project_option = click.option(
+    "--project", metavar="NAME", help="The project.  [default: CONVLOG_PROJECT]"
+)
+
 
 def connection_options(command: Command) -> Command:
-    """Add the options. The command receives `url`, `token`, `project` and `ca_file`."""
+    """Add the options. The command receives `url`, `token` and `ca_file`."""
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
 
 
 def with_client(command: Command) -> Command:
-    """Add the options. The command receives them as `client`, which connects on first use."""
+    """Add those and --project. The command receives `client`, which connects on first use."""
 
     @functools.wraps(command)
     def connected(*args: Any, **kwargs: Any) -> Any:
@@ -47,4 +50,4 @@ def with_client(command: Command) -> Command:
         with Client(**given) as client:
             return command(*args, client=client, **kwargs)
 
-    return connection_options(connected)
+    return project_option(connection_options(connected))

@@ -1,0 +1,106 @@
+"""`convlog doctor`."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import closing, redirect_stdout
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from convlog.cli.connection import connection_options, project_option
+from convlog.cli.output import format_option, print_json, print_table, printable
+from convlog.errors import ServiceError
+
+if TYPE_CHECKING:
+    from convlog.client.settings import Settings
+
+ANSWER_SECONDS = 5.0
+
+
+@click.command()
+@project_option
+@connection_options
+@format_option
+def doctor(output_format: str, **given: Any) -> None:
+    """Say which converters are hooked, whether the service answers, and what is spooled.
+
+    This imports each installed converter, which can be slow. Exits 3 if the service cannot be
+    reached or refuses, or else 1 if a converter cannot be hooked or the spool cannot be written.
+    """
+    from convlog.client import settings
+    from convlog.client.hooks import registry
+
+    chosen = settings.load(**given)
+    service, spool = _service(chosen), _spool(chosen)
+    with redirect_stdout(sys.stderr):  # converters print as they load
+        converters = registry.status(load=True)
+    if output_format == "json":
+        listed = [each._asdict() for each in converters]
+        off = settings.disabled()
+        print_json({"disabled": off, "converters": listed, "service": service, "spool": spool})
+    else:
+        if settings.disabled():
+            click.echo("CONVLOG_DISABLED is set, so nothing is recorded.\n")
+        print_table(
+            ("converter", "version", "hooked", "problem"),
+            [(name, version or "not installed", *rest) for name, version, *rest in converters],
+        )
+        for title, facts in (("Service", service), ("Spool", spool)):
+            click.secho(f"\n{title}", bold=True)
+            for name, value in facts.items():
+                for line in _lines(value):
+                    click.echo(f"  {name.replace('_', ' '):<12}{printable(line)}")
+    if service["problem"]:
+        raise ServiceError(printable(service["problem"]))
+    if spool["problem"] or any(each.problem for each in converters):
+        sys.exit(1)
+
+
+def _service(chosen: Settings) -> dict[str, Any]:
+    """An empty batch tries the address, TLS and the token, and stores nothing."""
+    from convlog.client.ingest import connect, send_batch
+
+    problem = ""
+    try:
+        with closing(connect(chosen.ingest_url, chosen.token, chosen.ca_file)) as transport:
+            send_batch(transport, [], ANSWER_SECONDS)
+    except ServiceError as error:
+        problem = str(error)
+    return {
+        "url": chosen.ingest_url,
+        "project": chosen.project,
+        "has_token": bool(chosen.token),
+        "ready": not problem,
+        "problem": problem,
+    }
+
+
+def _spool(chosen: Settings) -> dict[str, Any]:
+    from convlog.client.spool import Spool, names_in
+
+    spool = Spool(chosen.spool_dir, chosen.spool_max_bytes)
+    problem = ""
+    try:
+        spool.write(probe := spool.running_dir / "doctor.tmp", b".", durable=True)
+        probe.unlink(missing_ok=True)
+    except OSError as error:
+        problem = f"cannot be written: {error.strerror}"
+    waiting = {url: len(names) for url, names in spool.waiting_by_url().items()}
+    return {
+        "path": str(spool.root),
+        "waiting": sum(waiting.values()),
+        "waiting_for": waiting,
+        "unfinished": sum(name.endswith(".gz") for name in names_in(spool.running_dir)),
+        "set_aside": len(names_in(spool.aside_dir)),
+        "dropped": sum(map(spool.drops, {chosen.ingest_url, *waiting})),
+        "problem": problem,
+    }
+
+
+def _lines(value: object) -> list[str]:
+    if isinstance(value, dict):
+        return [f"{key} ({count})" for key, count in value.items()]
+    if isinstance(value, bool):
+        return ["yes" if value else "no"]
+    return [] if value == "" else [str(value)]

@@ -1,0 +1,83 @@
+"""Turning the markers of dead processes into records."""
+
+import os
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from convlog.client import locks
+from convlog.client.envelope import Envelope, unpack
+from convlog.client.spool import Spool, names_in
+from convlog.errors import FormatError
+
+INTERRUPTING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
+LITTER_SECONDS = 3600  # by this age, a lock with no marker or a half-written file is abandoned
+
+# Given a marker, the signal that ended its process, where the caller saw it.
+Witness = Callable[[Envelope], signal.Signals | None]
+
+
+def report(spool: Spool, witness: Witness = lambda _: None) -> list[Envelope]:
+    """Spool a record for each marker whose process has died. Returns those markers."""
+    names = names_in(spool.running_dir)
+    owners = {name.partition(".")[0] for name in names if name.endswith(".gz")}
+    reported: list[Envelope] = []
+    for owner in owners:
+        with suppress(OSError):
+            reported += _report_owner(spool, owner, witness)
+    for name in names:
+        path = spool.running_dir / name
+        with suppress(OSError):
+            unowned = name.partition(".")[0] not in owners
+            if unowned and time.time() - path.stat().st_mtime > LITTER_SECONDS:
+                path.unlink()
+    return reported
+
+
+def _report_owner(spool: Spool, owner: str, witness: Witness) -> list[Envelope]:
+    lock = spool.running_dir / f"{owner}.lock"
+    fd = locks.acquire(lock)
+    if fd is None:
+        return []
+    try:
+        terminated = os.fstat(fd).st_size > 0
+        # Listed again under the lock: the owner may have finished well in the meantime.
+        paths = sorted(spool.running_dir.glob(f"{owner}.*.gz"))
+        markers = [_report_marker(spool, path, terminated, witness) for path in paths]
+    finally:
+        locks.release(fd)
+    lock.unlink(missing_ok=True)
+    return [marker for marker in markers if marker]
+
+
+def _report_marker(spool: Spool, path: Path, terminated: bool, witness: Witness) -> Envelope | None:
+    from convlog.failures.explain import explain_crash
+    from convlog.wire.messages import STATUS_CRASHED, STATUS_INTERRUPTED, Conversion
+
+    name = path.name.partition(".")[2]
+    try:
+        marker = unpack(path.read_bytes())
+    except FormatError:
+        path.replace(spool.aside_dir / path.name)
+        return None
+    # A marker has the id of its conversion's first record. If the process died between writing
+    # that and removing this, the record is either still here or known to the service by that id.
+    if not (spool.waiting_dir / name).exists():
+        record = Conversion.FromString(marker.record)
+        if record.status == STATUS_CRASHED:
+            ended_by = witness(marker)
+            signal_name = ended_by.name if ended_by else ""
+            if terminated or signal_name in INTERRUPTING_SIGNALS:
+                record.status = STATUS_INTERRUPTED
+                record.ClearField("failure")
+            else:
+                messages_allowed = bool(record.failure.message)
+                record.failure.CopyFrom(explain_crash(signal_name).to_message())
+                if not messages_allowed:
+                    record.failure.ClearField("message")
+        data = Envelope(marker.url, record.SerializeToString()).pack()
+        spool.write(spool.waiting_dir / name, data, durable=True)
+    path.unlink()
+    return marker

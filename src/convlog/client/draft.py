@@ -1,0 +1,156 @@
+"""What is known about one converter call, and the records that it comes to."""
+
+from __future__ import annotations
+
+import os
+import platform
+import time
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from convlog.client import ci, privacy
+from convlog.client.guard import guard
+from convlog.client.ids import new_id
+from convlog.wire import messages
+from convlog.wire.messages import CheckResult, Conversion, ModelFlags
+from convlog.wire.text import clean
+
+if TYPE_CHECKING:
+    from convlog.client.settings import Settings
+    from convlog.failures.explain import StructuredError
+    from convlog.formats.source import Source
+
+MAX_CHAINED_ERRORS = 5
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What the user says about conversions, through `track`."""
+
+    model: str = ""
+    tags: Mapping[str, str] = field(default_factory=dict)
+    flags: ModelFlags | None = None  # to check each output against
+    flags_problem: str = ""  # why they could not be read
+
+
+@dataclass
+class Draft:
+    settings: Settings
+    labels: Labels
+    converter: str
+    version: str
+    run_id: str = field(default_factory=new_id)
+    marker_id: str = field(default_factory=new_id)  # which the first record has too
+    taken: int = 0
+    start_time_us: int = field(default_factory=lambda: time.time_ns() // 1000)
+    duration_us: int = 0
+    model: str = ""
+    options: dict[str, str] = field(default_factory=dict)
+    source_ops: Mapping[str, int] = field(default_factory=dict)
+    flags: ModelFlags | None = None
+    errors: Sequence[StructuredError] = ()
+    text: str = ""
+
+    def set_options(self, options: Mapping[str, object]) -> None:
+        for name, value in options.items():
+            if value is not None:
+                self.options[name] = privacy.safe_option(value, self.settings.token)
+
+    def set_flags(self, flags: Any) -> None:
+        """Take bytes or a message, which may be of the converter's own class."""
+        data = flags if isinstance(flags, bytes) else flags.SerializeToString()
+        self.flags = ModelFlags.FromString(data)
+
+    def output(self, source: Source, variant: str, quantization_asked: bool = False) -> Conversion:
+        """The part of a record that comes from an output. Raises FormatError or OSError."""
+        from convlog.formats.api import describe
+
+        described = describe(source, quantization_asked=quantization_asked)
+        part = Conversion(
+            status=messages.STATUS_SUCCEEDED,
+            log=described.log,
+            output=described.output,
+            converter=clean(described.graph.converter),
+            converter_version=clean(described.graph.converter_version),
+        )
+        if isinstance(source, str | os.PathLike):
+            part.model = clean(Path(os.fsdecode(source)).stem)
+        if self.labels.flags is not None:
+            from convlog.ops.checks import check_flags
+
+            with guard("checking flags"):
+                part.checks.extend(check_flags(described.graph, self.labels.flags))
+        if self.labels.flags_problem:
+            part.checks.append(CheckResult(name="flags", message=self.labels.flags_problem))
+        if variant:
+            part.output.variant = clean(variant)
+        return part
+
+    def failure(self, error: BaseException | None) -> Conversion:
+        """The part of a record that says why there is no output."""
+        from convlog.failures.explain import explain
+
+        part = Conversion(status=messages.STATUS_FAILED)
+        with guard("explaining a failure"):
+            text = "\n".join(filter(None, (self.text, _error_text(error))))
+            explained = explain(text, structured=self.errors, secrets=self.secrets)
+            part.failure.CopyFrom(explained.to_message())
+            part.log.toco_err_logs = part.failure.message
+            part.log.os_version = platform.release()
+            part.log.log_generation_ts = time.time_ns() // 1000
+        return part
+
+    def take(self, part: Conversion) -> Conversion:
+        """The call's next record. The part keeps its id, so writing it twice stores it once."""
+        if not part.id:
+            part.id = new_id() if self.taken else self.marker_id
+            self.taken += 1
+        return self.record(part.id, part)
+
+    def record(self, record_id: str, part: Conversion) -> Conversion:
+        """Add what all the call's records share to one part."""
+        chosen = self.settings
+        record = Conversion()
+        record.CopyFrom(part)
+        record.id, record.run_id, record.start_time_us = record_id, self.run_id, self.start_time_us
+        record.project = clean(chosen.project)
+        record.model = self._safe(self.labels.model or chosen.model or self.model or part.model)
+        if part.status != messages.STATUS_CRASHED:
+            record.duration_us = self.duration_us
+        if self.converter:
+            record.converter, record.converter_version = clean(self.converter), clean(self.version)
+        if self.version and record.HasField("log"):
+            record.log.tf_lite_version = clean(self.version)
+        record.options.update(self.options)
+        for name, value in {**chosen.tags, **self.labels.tags}.items():
+            record.tags[self._safe(name)] = self._safe(value)
+        for name, value in ci.context().items():
+            setattr(record.ci, name, self._safe(value))
+        for op, count in self.source_ops.items():
+            record.source_log.built_in_ops[clean(op)] = count
+        if self.source_ops:
+            record.source_log.model_size = sum(self.source_ops.values())
+        flags = self.labels.flags if self.flags is None else self.flags
+        if flags is not None:
+            record.model_flags.CopyFrom(privacy.safe_flags(flags))
+        return record
+
+    def _safe(self, text: str) -> str:
+        return privacy.without_token(clean(text), self.settings.token)
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.settings.token, os.environ.get("CONVLOG_TOKEN"))))
+
+
+def _error_text(error: BaseException | None) -> str:
+    """The exception after its causes, as Python prints them, without the stack."""
+    chain: list[str] = []
+    while error is not None and len(chain) < MAX_CHAINED_ERRORS:
+        chain.append("".join(traceback.format_exception_only(error)))
+        error = error.__cause__
+    joint = "\nThe above exception was the direct cause of the following exception:\n\n"
+    return joint.join(reversed(chain))

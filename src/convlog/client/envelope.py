@@ -1,0 +1,52 @@
+"""A spool file: gzip of one line of JSON, then one serialized Conversion.
+
+gzip's checksum is what finds damage. docs/client.md describes the format, which is stored on
+users' disks and so can only be added to.
+"""
+
+import gzip
+import hashlib
+import json
+import zlib
+from dataclasses import dataclass
+
+from convlog.errors import FormatError
+from convlog.wire.limits import MAX_REQUEST_BYTES
+
+MAX_ENVELOPE_BYTES = MAX_REQUEST_BYTES + 64 * 1024
+
+
+@dataclass(frozen=True)
+class Envelope:
+    url: str  # where the record is to go
+    record: bytes
+    pid: int = 0  # of a marker: the process that converts,
+    supervisor: str = ""  # and the `convlog run` that started it
+
+    def pack(self) -> bytes:
+        header = json.dumps({"url": self.url, "pid": self.pid, "supervisor": self.supervisor})
+        return gzip.compress(header.encode() + b"\n" + self.record, compresslevel=1)
+
+
+def unpack(data: bytes) -> Envelope:
+    inflater = zlib.decompressobj(wbits=16 + zlib.MAX_WBITS)
+    try:
+        line, _, record = inflater.decompress(data, MAX_ENVELOPE_BYTES).partition(b"\n")
+        header = json.loads(line)
+        envelope = Envelope(
+            str(header["url"]), record, header.get("pid", 0), header.get("supervisor", "")
+        )
+    except (zlib.error, ValueError, TypeError, KeyError) as error:
+        raise FormatError("it is damaged") from error
+    if not inflater.eof:
+        raise FormatError("it is cut short or too large")
+    return envelope
+
+
+def key(text: str) -> str:
+    """Stands for an address or a project in a file's name."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def file_name(url: str, project: str, record_id: str) -> str:
+    return f"{key(url)}.{key(project)}.{record_id}.gz"

@@ -1,0 +1,270 @@
+"""What a hook calls. Nothing here raises, and nothing is loaded until a conversion starts.
+
+with recorder.conversion("tensorflow", version, model=name, options=options) as recording:
+    result = convert()
+    recording.add(result)
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from convlog.client import session
+from convlog.client.guard import guard, warn_once
+from convlog.errors import FormatError
+
+if TYPE_CHECKING:
+    from convlog.client.draft import Draft, Labels
+    from convlog.failures.explain import StructuredError
+    from convlog.formats.source import Source
+    from convlog.wire.messages import Conversion
+
+# A marker's message. That it is still there tells `crashes` that the privacy settings allow one.
+DIED = "The process died."
+
+
+@dataclass
+class Scope:
+    """A `track` block: its labels, and what has been recorded inside it."""
+
+    labels: Labels
+    parent: Scope | None
+    own: Recording | None = None  # stands for a converter with no hook, until a hooked one starts
+    hashes: set[str] = field(default_factory=set)  # of the outputs that hooks have recorded
+    failed: bool = False  # whether the last conversion in it was recorded as a failure
+
+    def outwards(self) -> list[Scope]:
+        return [self, *(self.parent.outwards() if self.parent else ())]
+
+
+scope: ContextVar[Scope | None] = ContextVar("convlog_scope", default=None)
+_open: ContextVar[tuple[Recording, ...]] = ContextVar("convlog_open", default=())
+
+
+def conversion(
+    converter: str, version: str, *, model: str = "", options: Mapping[str, object] | None = None
+) -> Recording:
+    """A context manager for one converter call. It is inert inside another converter's call."""
+    recording = Recording()
+    if not _open.get():
+        with guard("starting a record"):
+            recording = begin(converter, version, scope.get())
+            recording.note(model=model, options=options)
+    return recording
+
+
+def current(converter: str) -> Recording:
+    """The open recording if it is this converter's, or else an inert one."""
+    stack = _open.get()
+    return stack[0] if stack and stack[0].converter == converter else Recording()
+
+
+def begin(converter: str, version: str, within: Scope | None, **known: Any) -> Recording:
+    """A recording that has not been entered. `known` gives fields of its Draft."""
+    active = session.current()
+    if active is None:
+        return Recording()
+    from convlog.client.draft import Draft, Labels
+
+    labels = within.labels if within else Labels()
+    return Recording(active, Draft(active.settings, labels, converter, version, **known), within)
+
+
+class Recording:
+    """One converter call, from its marker to its records."""
+
+    _session: session.Session
+    _draft: Draft
+
+    def __init__(
+        self,
+        active: session.Session | None = None,
+        draft: Draft | None = None,
+        within: Scope | None = None,
+    ) -> None:
+        self.converter = draft.converter if draft else ""
+        self._pid: int | None = None
+        self._scopes = within.outwards() if within else []
+        self._parts: list[Conversion] = []
+        self._since: int | None = None  # when the converter was entered, while it runs
+        self._deferred = False
+        self._failed = False
+        self._depth = 0
+        if active and draft:
+            self._session, self._draft, self._pid = active, draft, os.getpid()
+
+    @property
+    def active(self) -> bool:
+        """False if nested, disabled or finished, and in a child that was forked meanwhile."""
+        return self._pid == os.getpid()
+
+    def __enter__(self) -> Recording:
+        self._depth += 1
+        _open.set((*_open.get(), self))
+        if self._depth == 1:
+            try:
+                self.start()
+            except KeyboardInterrupt as error:  # Python would not call __exit__
+                self.__exit__(None, error, None)
+                raise
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._depth -= 1
+        _open.set(_open.get()[:-1])
+        if self._depth:
+            return
+        try:
+            self._end(error)
+        except KeyboardInterrupt:  # Ctrl-C while the record was being written
+            self._end(error)
+            raise
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is inert, so a model that keeps its recording can still be pickled."""
+        return Recording, ()
+
+    @guard("marking a conversion")
+    def start(self) -> None:
+        if self.active:
+            self._deferred, self._since = False, time.monotonic_ns()
+            for each in self._scopes:
+                if each.own and each.own is not self:
+                    each.own.discard()
+            self._mark()
+
+    @guard("noting a conversion's details")
+    def note(
+        self,
+        *,
+        model: str | None = None,
+        options: Mapping[str, object] | None = None,
+        source_ops: Mapping[str, int] | None = None,
+        flags: Any = None,
+        errors: Sequence[StructuredError] | None = None,
+        text: str | None = None,
+    ) -> None:
+        """Options are merged, and the rest replace what was known. `text` adds to an error's."""
+        if not self.active:
+            return
+        draft = self._draft
+        draft.model = model or draft.model
+        draft.errors = draft.errors if errors is None else errors
+        draft.text = draft.text if text is None else text
+        draft.set_options(options or {})
+        if source_ops is not None:
+            draft.source_ops = dict(source_ops)
+        if flags is not None:
+            draft.set_flags(flags)
+        if self._since is not None and (model or options or source_ops or flags is not None):
+            self._mark()
+
+    @guard("reading a converted model")
+    def add(self, output: Source, variant: str = "", *, quantization_asked: bool = False) -> None:
+        """Read one output now, since the file may not last. Its record is written at the end."""
+        if self.active:
+            reading = time.monotonic_ns()
+            try:
+                self._parts.append(self._draft.output(output, variant, quantization_asked))
+            except (FormatError, OSError) as error:
+                warn_once(str(error), f"an output is not recorded: {error}")
+            if self._since is not None:
+                self._since += time.monotonic_ns() - reading  # not the converter's time
+
+    def defer(self) -> None:
+        """The output comes later: enter this recording again then, or call `finish`."""
+        self._deferred = True
+
+    @guard("dropping a record")
+    def discard(self) -> None:
+        if self.active:
+            self._close()
+
+    def ends_badly(self, error: BaseException | None) -> bool:
+        if isinstance(error, SystemExit) and error.code in (None, 0):
+            return self.active and self._session.markers.terminated()  # by a SIGTERM handler
+        return error is not None and not isinstance(error, GeneratorExit)
+
+    @guard("recording a failure")
+    def fail(self, error: BaseException | None) -> None:
+        """Record the outputs so far, and then the exception."""
+        if not self.active:
+            return
+        from convlog.wire.messages import STATUS_INTERRUPTED, Conversion
+
+        self._stop_clock()
+        if not self._failed:
+            if isinstance(error, KeyboardInterrupt) or self._session.markers.terminated():
+                self._parts.append(Conversion(status=STATUS_INTERRUPTED))
+            else:
+                self._parts.append(self._draft.failure(error))
+            self._failed = True
+        self._write()
+
+    @guard("recording a conversion")
+    def finish(self) -> None:
+        """Record the outputs, or a success without any."""
+        if self.active:
+            from convlog.wire.messages import STATUS_SUCCEEDED, Conversion
+
+            self._stop_clock()
+            self._parts = self._parts or [Conversion(status=STATUS_SUCCEEDED)]
+            self._write()
+
+    def _end(self, error: BaseException | None) -> None:
+        if self.ends_badly(error):
+            self.fail(error)
+        elif error is not None and not self._parts:  # as for a converter's --help
+            self.discard()
+        elif self._deferred and not self._parts:
+            self._pause()
+        else:
+            self.finish()
+
+    @guard("deferring a record")
+    def _pause(self) -> None:
+        if self.active:
+            self._stop_clock()
+            session.unfinished[self._draft.marker_id] = self.finish
+            for each in self._scopes:
+                each.failed = False
+            self._mark()
+
+    def _mark(self) -> None:
+        """Leave what is true if the process dies now: a crash, or a success not yet exported."""
+        from convlog.wire.messages import STATUS_CRASHED, STATUS_SUCCEEDED, Conversion, Failure
+
+        if self._since is None:
+            part = Conversion(status=STATUS_SUCCEEDED)
+        else:
+            part = Conversion(status=STATUS_CRASHED, failure=Failure(message=DIED))
+        self._session.mark(self._draft.record(self._draft.marker_id, part))
+
+    def _stop_clock(self) -> None:
+        if self._since is not None:
+            self._draft.duration_us += (time.monotonic_ns() - self._since) // 1000
+            self._since = None
+
+    def _write(self) -> None:
+        for each in self._scopes:
+            each.failed = self._failed
+        for part in self._parts:
+            digest = part.log.model_hash
+            if self.converter:
+                for each in self._scopes:
+                    each.hashes.add(digest)
+            elif digest and self._scopes and digest in self._scopes[0].hashes:
+                continue  # `run.add` of a model that a hook has recorded
+            with guard("writing a record"):
+                self._session.submit(self._draft.take(part))
+        self._close()
+
+    def _close(self) -> None:
+        self._pid, self._parts = None, []
+        session.unfinished.pop(self._draft.marker_id, None)
+        self._session.markers.remove(self._draft.marker_id)

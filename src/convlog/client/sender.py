@@ -1,0 +1,178 @@
+"""Delivering what is in the spool, in the background or on demand."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from convlog.client.address import for_transport
+from convlog.client.envelope import key
+from convlog.client.guard import guard, warn_once
+from convlog.client.ingest import Transport, batches, connect, send_batch
+from convlog.client.settings import Settings
+from convlog.client.spool import Spool, project_key, record_id
+from convlog.client.transports.faults import Unavailable, backoff
+from convlog.errors import ServiceError
+
+REQUEST_SECONDS = 30.0
+POLL_SECONDS = 0.05  # while another sender has the turn
+
+
+@dataclass
+class Delivery:
+    """What this process has sent to one address."""
+
+    url: str
+    accepted: int = 0
+    duplicates: int = 0
+    rejected: int = 0
+    error: str = ""  # of the last attempt
+    not_before: float = 0.0  # the service's Retry-After, on the monotonic clock
+    transport: Transport | None = field(default=None, repr=False)
+
+    @property
+    def problem(self) -> str:
+        """Why records are left, given that some are."""
+        return self.error or f"{self.url} did not take them in time"
+
+
+class Sender:
+    def __init__(self, settings: Settings, spool: Spool) -> None:
+        self._settings = settings
+        self._spool = spool
+        self._own = Delivery(settings.ingest_url)
+        self.deliveries = {self._own.url: self._own}
+        self._mutex = threading.RLock()
+        self._running = False
+        self._wanted = False
+        self._others_tried = False
+        # Imports happen here, on the caller's thread: a fork during another thread's import
+        # leaves the child unable to import that module.
+        with suppress(ServiceError):
+            self._transport(self._own)
+
+    def wake(self) -> None:
+        """Deliver in the background, for as long as it takes. The thread ends when it is done."""
+        with self._mutex:
+            self._wanted = True
+            if not self._running:
+                self._running = _start(self._run) is not None
+
+    def flush(self, timeout: float, attempts: float = math.inf) -> None:
+        """Deliver now. Stops after `attempts` failures in a row that came with no retry delay."""
+        deadline = time.monotonic() + timeout
+
+        @guard("sending records")
+        def work() -> None:
+            self._drain(self._own, deadline, attempts)
+            self._drain_others(deadline)
+
+        # On a thread, since no timeout bounds a name lookup or a server that answers by the byte.
+        if thread := _start(work):
+            thread.join(min(timeout, threading.TIMEOUT_MAX))
+        else:
+            work()
+
+    def _run(self) -> None:
+        while True:
+            with self._mutex:
+                self._running, self._wanted = self._wanted, False
+                if not self._running:
+                    return
+            with guard("sending records"):
+                if not self._others_tried:
+                    self._others_tried = True
+                    self._drain(self._own, math.inf, attempts=1)
+                    self._drain_others(math.inf)
+                self._drain(self._own, math.inf, math.inf)
+
+    def _drain_others(self, deadline: float) -> None:
+        """One attempt for each address that earlier runs left records for."""
+        with suppress(OSError):
+            for url in self._spool.waiting_by_url():
+                if url != self._own.url:
+                    delivery = self.deliveries.setdefault(url, Delivery(url))
+                    self._drain(delivery, deadline, attempts=1)
+
+    def _drain(self, delivery: Delivery, deadline: float, attempts: float) -> None:
+        """Return once the records that wait now have gone, or will not go in time."""
+        wanted = set(self._names(delivery))
+        delays, failures = backoff(), 0
+        resume = 0.0
+        while wanted and (resume := max(resume, delivery.not_before, time.monotonic())) < deadline:
+            time.sleep(max(resume - time.monotonic(), 0))
+            try:
+                with self._spool.turn(delivery.url) as mine:
+                    if mine and delivery.not_before <= time.monotonic():
+                        self._send_all(delivery, deadline)
+                        return
+                resume = time.monotonic() + POLL_SECONDS
+            except Unavailable as error:
+                left = wanted.intersection(self._names(delivery))
+                if len(left) < len(wanted):
+                    delays, failures = backoff(), 0
+                failures += error.retry_after is None
+                if failures >= attempts:
+                    return
+                resume = time.monotonic() + next(delays)
+            wanted.intersection_update(self._names(delivery))
+
+    def _send_all(self, delivery: Delivery, deadline: float) -> None:
+        # A batch holds one project, so that one which the token may not write holds up no other.
+        refusal = ""
+        for _, names in groupby(self._names(delivery), project_key):
+            read = ((name, each.record) for name in names if (each := self._spool.read(name)))
+            try:
+                for batch in batches(read, lambda pair: len(pair[1])):
+                    left = deadline - time.monotonic()
+                    if left <= 0:
+                        return
+                    self._send(delivery, batch, min(left, REQUEST_SECONDS))
+            except Unavailable as error:
+                delivery.error = str(error)
+                delivery.not_before = time.monotonic() + (error.retry_after or 0)
+                raise
+            except (ServiceError, OSError) as error:
+                refusal = str(error)
+        delivery.error = refusal
+
+    def _send(self, delivery: Delivery, batch: list[tuple[str, bytes]], timeout: float) -> None:
+        records = [(record_id(name), data) for name, data in batch]
+        with self._spool.reporting_drops(delivery.url) as dropped:
+            result = send_batch(self._transport(delivery), records, timeout, dropped)
+        delivery.accepted += result.accepted
+        delivery.duplicates += result.duplicates
+        delivery.rejected += len(result.rejected)
+        reasons = {each.index: each.reason for each in result.rejected}
+        for index, (name, _) in enumerate(batch):
+            if index in reasons:
+                kept = f"it is kept in {self._spool.aside_dir}"
+                warn_once("rejected", f"the service rejected a record: {reasons[index]}; {kept}")
+                self._spool.set_aside(name)
+            else:
+                self._spool.remove(name)
+
+    def _transport(self, delivery: Delivery) -> Transport:
+        if delivery.transport is None:
+            # The token is for one service, by either transport. Other addresses get none.
+            given_for = (self._settings.url, for_transport(self._settings.url, "grpc"))
+            token = self._settings.token if delivery.url in given_for else ""
+            delivery.transport = connect(delivery.url, token, self._settings.ca_file)
+        return delivery.transport
+
+    def _names(self, delivery: Delivery) -> list[str]:
+        return self._spool.waiting().get(key(delivery.url), [])
+
+
+def _start(work: Callable[[], None]) -> threading.Thread | None:
+    thread = threading.Thread(target=work, name="convlog-sender", daemon=True)
+    try:
+        thread.start()
+    except RuntimeError:  # Python 3.12 starts no thread once it is shutting down
+        return None
+    return thread

@@ -1,0 +1,198 @@
+"""The client of this process: its settings, spool and sender, and what happens at exit."""
+
+from __future__ import annotations
+
+import atexit
+import math
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from convlog.client import crashes, settings
+from convlog.client.envelope import Envelope, file_name, key
+from convlog.client.guard import guard, warn_once
+from convlog.client.markers import Markers
+from convlog.client.spool import Spool
+from convlog.errors import ConvlogError
+
+if TYPE_CHECKING:
+    from convlog.client.sender import Sender
+    from convlog.wire.messages import Conversion
+
+# Exit may take 2 s more. This leaves room for the imports that sending needs.
+EXIT_SECONDS = 1.5
+EXIT_ATTEMPTS = 2
+
+# `convlog run` sets this to "<its id>:<a digest of its id and settings>".
+SUPERVISOR_VARIABLE = "CONVLOG_SUPERVISOR"
+FAILED = "failed"  # in its journal, among the hashes of outputs
+
+
+class Session:
+    def __init__(self, chosen: settings.Settings) -> None:
+        self.settings = chosen
+        self.spool = Spool(chosen.spool_dir, chosen.spool_max_bytes)
+        self.markers = Markers(self.spool)
+        named = os.environ.get(SUPERVISOR_VARIABLE, "")
+        self.supervisor = named.partition(":")[0]
+        # A `convlog run` that would send the same way does the sending, so that a pipeline of
+        # many processes waits and warns once.
+        self.sends = named != self.supervisor_value(self.supervisor)
+
+    @cached_property
+    def sender(self) -> Sender:
+        from convlog.client.sender import Sender
+
+        return Sender(self.settings, self.spool)
+
+    def supervisor_value(self, supervisor: str) -> str:
+        chosen = self.settings
+        way = (supervisor, chosen.ingest_url, chosen.token, chosen.ca_file, chosen.spool_dir)
+        return f"{supervisor}:{key(repr(way))}"
+
+    def catch_up(self) -> None:
+        """Report earlier crashes, and start on the records that earlier runs left."""
+        if self.sends:
+            crashes.report(self.spool)
+            if self.spool.waiting():
+                self.sender.wake()
+
+    def submit(self, record: Conversion) -> None:
+        """Put a finished record on disk, and have it sent."""
+        _finish_in_worker()
+        self._tell_supervisor(record)
+        sealed = self._seal(record)
+        if sealed is None:
+            return
+        if not self.spool.put(*sealed):
+            # Nothing would outlast this process, so the service is the only safe place.
+            self.sender.flush(EXIT_SECONDS, EXIT_ATTEMPTS)
+            self.sender.wake()
+        elif self.sends:
+            self.sender.wake()
+
+    def mark(self, record: Conversion) -> None:
+        """Leave the record that is to be sent if this process dies."""
+        _finish_in_worker()
+        record_id = record.id
+        if sealed := self._seal(record):
+            self.markers.write(record_id, *sealed)
+        else:
+            self.markers.remove(record_id)
+
+    def flush(self, timeout: float, attempts: float = math.inf) -> int:
+        """Deliver what waits. Returns how many records for this session's address are left."""
+        if self.spool.waiting():
+            self.sender.flush(timeout, attempts)
+        return len(self.spool.waiting().get(key(self.settings.ingest_url), ()))
+
+    def close(self, timeout: float = EXIT_SECONDS) -> None:
+        """A last short attempt, and one line if it leaves records behind."""
+        left = self.flush(timeout, EXIT_ATTEMPTS)
+        if not left:
+            return
+        why = self.sender.deliveries[self.settings.ingest_url].problem
+        if lost := self.spool.save_memory():
+            warn_once("lost", f"{_records(lost)} lost: the spool cannot be written, and {why}")
+        else:
+            advice = "the next run or `convlog flush` will send them"
+            warn_once("waiting", f"{_records(left)} waiting in {self.spool.root} ({why}); {advice}")
+
+    def _tell_supervisor(self, record: Conversion) -> None:
+        """So that `convlog run --artifact` does not record the same conversion again."""
+        from convlog.wire.messages import STATUS_SUCCEEDED
+
+        if self.supervisor:
+            line = record.log.model_hash if record.status == STATUS_SUCCEEDED else FAILED
+            journal = self.spool.journal(self.supervisor)
+            flags = os.O_WRONLY | os.O_APPEND  # and not O_CREAT
+            with suppress(OSError), os.fdopen(os.open(journal, flags), "a") as file:
+                file.write(f"{line}\n")
+
+    def _seal(self, record: Conversion) -> tuple[str, Envelope] | None:
+        """The record's file name and content after the privacy settings, or None if dropped."""
+        from convlog.client import privacy
+
+        record_id = record.id
+        allowed = privacy.apply(record, self.settings)
+        if allowed is None:
+            return None
+        url = self.settings.ingest_url
+        envelope = Envelope(url, allowed.SerializeToString(), os.getpid(), self.supervisor)
+        return file_name(url, allowed.project, record_id), envelope
+
+
+_current: Session | None = None
+_initialized = False  # whether `init` chose the settings; if not, they follow the environment
+_worker_pid = 0
+
+# Finishes each conversion whose output has not come. They are run at exit.
+unfinished: dict[str, Callable[[], None]] = {}
+
+
+def start(load: Callable[[], settings.Settings]) -> Session | None:
+    """Use these settings from now on. None if convlog is off."""
+    global _initialized
+    _initialized = True
+    return _use(load)
+
+
+def current() -> Session | None:
+    return _current if _initialized else _use(settings.load)
+
+
+def _use(load: Callable[[], settings.Settings]) -> Session | None:
+    global _current
+    try:
+        chosen = None if settings.disabled() else load()
+    except ConvlogError as error:
+        warn_once(str(error), f"nothing will be recorded: {error}")
+        chosen = None
+    if chosen is None:
+        _current = None
+    elif _current is None or _current.settings != chosen:
+        _current = Session(chosen)
+        _current.catch_up()
+    return _current
+
+
+@guard("finishing")
+def _at_exit() -> None:
+    for finish in list(unfinished.values()):
+        finish()
+    if _current and _current.sends:
+        _current.close()
+    elif _current:
+        _current.spool.save_memory()
+
+
+def _finish_in_worker() -> None:
+    """A forked worker of multiprocessing skips atexit, but does run that module's finalizers."""
+    global _worker_pid
+    multiprocessing = sys.modules.get("multiprocessing")
+    if multiprocessing and multiprocessing.parent_process() and _worker_pid != os.getpid():
+        from multiprocessing.util import Finalize
+
+        _worker_pid = os.getpid()
+        atexit.unregister(_at_exit)  # a spawned worker would run both
+        Finalize(None, _at_exit, exitpriority=0)
+
+
+def _after_fork() -> None:
+    """The parent's threads, locks, connections and open conversions are not the child's."""
+    global _current
+    unfinished.clear()
+    if _current:
+        _current = Session(_current.settings)
+
+
+def _records(count: int) -> str:
+    return "1 record is" if count == 1 else f"{count} records are"
+
+
+atexit.register(_at_exit)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,1 @@
+"""What `convlog run` puts on PYTHONPATH. It holds nothing else that a program could import."""

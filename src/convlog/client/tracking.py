@@ -1,0 +1,103 @@
+"""`convlog.track`: naming conversions, and recording those of a converter with no hook."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from convlog.client import recorder, session
+from convlog.client.guard import guard, warn_once
+from convlog.client.ids import new_id
+from convlog.client.recorder import Recording, Scope
+from convlog.client.settings import Tags, parse_tags
+from convlog.errors import ConvlogError
+
+if TYPE_CHECKING:
+    from convlog.client.draft import Labels
+    from convlog.formats.source import Source
+
+
+class Run:
+    """What `with convlog.track() as run` gives."""
+
+    def __init__(self, scope: Scope | None) -> None:
+        self._scope = scope
+        self._run_id = new_id()
+        self._start_time_us = time.time_ns() // 1000
+        self._started = time.monotonic_ns()
+
+    @guard("recording an output")
+    def add(self, output: Source, variant: str = "") -> None:
+        """Record a converted model, given as bytes or a path. It is spooled before this returns."""
+        recording = self._recording()
+        recording.add(output, variant)
+        recording.finish()
+
+    def _recording(self) -> Recording:
+        """The one that has the block's marker, or a new one once that is used."""
+        if self._scope is None:
+            return Recording()
+        if self._scope.own and self._scope.own.active:
+            return self._scope.own
+        return recorder.begin(
+            "",
+            "",
+            self._scope,
+            run_id=self._run_id,
+            start_time_us=self._start_time_us,
+            duration_us=(time.monotonic_ns() - self._started) // 1000,
+        )
+
+
+@contextmanager
+def track(
+    model: str | None = None, *, tags: Tags | None = None, flags: Any = None
+) -> Iterator[Run]:
+    """Name and tag the conversions in a block, and check their outputs against `flags`.
+
+    `flags` is a ModelFlags message or a file of one. For a converter with no hook, pass each
+    output to `run.add`. An exception is recorded and raised again.
+    """
+    outer = recorder.scope.get()
+    scope, run = None, Run(None)
+    with guard("starting to track"):
+        if session.current():
+            scope = Scope(_labels(outer, model, tags, flags), outer)
+            run = Run(scope)
+            scope.own = run._recording()
+            scope.own.start()
+    recorder.scope.set(scope)
+    try:
+        yield run
+    except BaseException as error:
+        with guard("recording a failure"):
+            if scope and scope.own and not scope.failed and scope.own.ends_badly(error):
+                run._recording().fail(error)
+        raise
+    finally:
+        recorder.scope.set(outer)
+        if scope and scope.own:
+            scope.own.discard()
+
+
+def _labels(outer: Scope | None, model: str | None, tags: Tags | None, flags: Any) -> Labels:
+    """A block's own labels, over those of the block around it."""
+    from convlog.client.draft import Labels
+
+    inherited = outer.labels if outer else Labels()
+    checks = (inherited.flags, inherited.flags_problem) if flags is None else _read_flags(flags)
+    return Labels(str(model or inherited.model), {**inherited.tags, **parse_tags(tags)}, *checks)
+
+
+def _read_flags(flags: Any) -> tuple[Any, str]:
+    """The flags, or else why not. A gate that could not run must not look like one that passed."""
+    from convlog.formats.flags import read_flags
+
+    try:
+        return read_flags(flags), ""
+    except (ConvlogError, OSError) as error:
+        warn_once(f"flags {error}", f"the flags are not checked: {error}")
+        # The error may name the file and quote from it, so it stays on this machine.
+        return None, "The flags could not be read."
