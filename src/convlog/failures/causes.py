@@ -38,7 +38,7 @@ HINTS = {
     "mlir_verification": (
         "The op's shapes or attributes break one of its rules. Try static shapes, or rewrite it."
     ),
-    "onnx_unsupported_op": "Replace the op in the ONNX graph, or try a newer onnx2tf.",
+    "onnx_unsupported_op": "Replace the op in the ONNX graph, or try a newer converter.",
     "onnx_custom_op_not_allowed": (
         "Rewrite the op, or add it to the custom op allow-list and register a kernel for it."
     ),
@@ -64,9 +64,8 @@ HINTS = {
     "calibration_dtype_mismatch": (
         "Cast the samples to the input's data type. NumPy makes float64 unless told otherwise."
     ),
-    "calibration_input_mismatch": (
-        "Yield one array for each input, in the input's shape, batch dimension included."
-    ),
+    "calibration_shape_mismatch": "Give each sample the input's shape, batch dimension included.",
+    "calibration_input_count": "Yield a list with one array for each of the model's inputs.",
     "bad_inference_io_type": (
         "Integer inputs and outputs need full integer quantization: set optimizations and "
         "representative_dataset, and use a type that fits the quantization."
@@ -84,11 +83,14 @@ HINTS = {
     "missing_graph_node": "Check the input and output names against the graph's nodes.",
     "no_signature": "Save the model with a signature, and ask for one that it has.",
     "dynamic_input_shape": "Give each input a fixed shape.",
+    "shape_mismatch": "Check the input shapes and layout (NCHW or NHWC) against the model's.",
+    "variables_not_frozen": "Set converter.experimental_enable_resource_variables = True.",
     "model_too_large": "Convert from a SavedModel with a recent converter, or split the model.",
     "out_of_memory": "Convert on a machine with more memory, or use smaller inputs.",
     "environment": "Install the missing package, or versions that the converter supports.",
     "input_not_found": "Check the path, and that the step which writes it has run.",
     "invalid_model": "The file is damaged or in another format. Export or download it again.",
+    "invalid_flatbuffer": "The file is not a whole .tflite model. Write and read it as bytes.",
     "native_crash": (
         "The converter's process died. SIGKILL usually means that memory ran out. For other "
         "signals, try another converter version, or convert without quantization to narrow it down."
@@ -96,13 +98,16 @@ HINTS = {
     "unknown": "Look for a conversion of this model that succeeded, and compare the two.",
 }
 
-# These cover unrelated failures, which the wording of the message tells apart.
+# Without blockers, these cover unrelated failures, which the message's wording tells apart.
 BROAD = frozenset(
     {
         "unknown",
         "environment",
         "input_not_found",
         "invalid_model",
+        "shape_mismatch",
+        "runtime_missing_op",
+        "unsupported_data_type",
         "unsupported_layer_option",
         "native_crash",
     }

@@ -1,6 +1,7 @@
 """Undo what terminals, loggers and CI systems add to an error's text."""
 
 import re
+import textwrap
 
 from convlog.wire.text import clean
 
@@ -27,7 +28,8 @@ _PREFIXES = (
     rf"\[{_TIME}\]:? ?",  # Jenkins
     r"##\[(?:error|warning)\]|::error::",
     r"#\d{1,4} \d{1,6}\.\d{1,3}(?: |$)",  # docker build
-    r"[\w.-]{1,60}[-_]\d{1,3} +\|(?: |$)",  # docker compose
+    r"[\w.-]{1,60} +\|(?: |$)",  # docker compose
+    r">(?: |$)",  # a quotation
     r"\[(?:[a-z][\w:/.-]{1,60})\]:?(?: |$)",  # a job, a pod, a rank
     r"E(?:   |$)",  # pytest
 )
@@ -36,6 +38,12 @@ _CHATTY = r"\b(?:DEBUG|INFO|WARN(?:ING)?)\b|(?:^| )[VDIW](?:\d{4} |[ /])"
 
 # Starts every line that was logged below error level.
 CHATTER = "INFO: "
+# Starts a line that a tool itself marks as its error.
+ALARM = "error: "
+
+# These are printed at the start of a line, so whatever precedes one was added to every line.
+_LANDMARKS = ("Traceback (most recent call last):\n", "<unknown>:0: note: ", "Original traceback:")
+MAX_PREFIX_CHARS = 160
 
 
 def plain(text: str) -> str:
@@ -47,13 +55,25 @@ def plain(text: str) -> str:
 
 
 def without_prefixes(text: str) -> str:
-    """The text without timestamps and loggers' prefixes, but for `CHATTER`."""
-    text = re.sub(_PREFIX, lambda found: CHATTER if re.search(_CHATTY, found[0]) else "", text)
-    # A wrapper that logs all of a child's output at one level says nothing by that level.
-    relayed = re.search(rf'(?m)^{CHATTER} *(?:Traceback \(|File ")', text)
-    if relayed or not re.search(rf"(?m)^(?!{CHATTER})[ \t]*\S", text):
-        return re.sub(rf"(?m)^{CHATTER}", "", text)
+    """The text without timestamps and loggers' prefixes, but for `CHATTER` and `ALARM`."""
+    text = re.sub(_PREFIX, _mark, textwrap.dedent(text))
+    for landmark in _LANDMARKS:
+        end = text.find(landmark)
+        prefix = text[text.rfind("\n", 0, end) + 1 : end] if end > 0 else ""
+        if 0 < len(prefix) <= MAX_PREFIX_CHARS:
+            pattern = r"\d{1,20}".join(map(re.escape, re.split(r"\d+", prefix)))
+            return re.sub(rf"(?m)^(?:{pattern}|{re.escape(prefix.rstrip())}$)", "", text)
+    for mark in (CHATTER, ALARM):
+        # A wrapper that logs all of a child's output at one level says nothing by that level.
+        if not re.search(rf"(?m)^(?!{mark})[ \t]*\S", text):
+            return re.sub(rf"(?m)^{mark}", "", text)
     return text
+
+
+def _mark(prefix: re.Match[str]) -> str:
+    if re.search(_CHATTY, prefix[0]):
+        return CHATTER
+    return ALARM if prefix[0].endswith("ERROR: ") else ""
 
 
 def _unescape(found: re.Match[str]) -> str:

@@ -10,9 +10,9 @@ from convlog.failures.mlir import TYPED
 from convlog.failures.verdict import OP
 
 _FLOAT_OPS = """
-    Atan2 AvgPool AvgPool3D BiasAdd Ceil Conv2D Conv2DBackpropInput Conv3D Conv3DBackpropInputV2 Cos
+    Atan2 AvgPool BiasAdd Ceil Conv2D Conv2DBackpropInput Conv3D Conv3DBackpropInputV2 Cos
     DepthwiseConv2dNative Einsum Elu Exp Floor FusedBatchNorm FusedBatchNormV3 Gelu LRN LeakyRelu Log
-    Log1p LogSoftmax MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 MaxPool MaxPool3D Reciprocal Relu
+    Log1p LogSoftmax MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 MaxPool Reciprocal Relu
     Relu6 ResizeBilinear Round Rsqrt Sigmoid Sin Softmax Softplus Sqrt Square Tanh
 """
 _ARITHMETIC_OPS = """

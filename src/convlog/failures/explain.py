@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from convlog.failures import causes, crashes, focus, rules
+from convlog.failures.excerpt import excerpt
 from convlog.failures.grouping import fingerprint
 from convlog.failures.scrub import scrub
 from convlog.failures.structured import StructuredError, spell
@@ -52,7 +53,7 @@ def explain(
     text = text if text.strip() else "\n".join(error.message for error in structured)
     spelled = "\n".join(dict.fromkeys(map(spell, structured)))
     reported = scrub(spelled, secrets=secrets) if spelled else ""
-    found, error = _judge(scrub(text, secrets=secrets), reported)
+    found, error = _judge(scrub(excerpt(text), secrets=secrets), reported)
     return _explanation(found, error or reported)
 
 
@@ -60,7 +61,7 @@ def explain_crash(
     signal_name: str = "", text: str = "", *, secrets: Iterable[str] = ()
 ) -> Explanation:
     """Explain a process's death from its signal, as in "SIGSEGV", and its last output."""
-    text = scrub(text, secrets=secrets)
+    text = scrub(excerpt(text), secrets=secrets)
     error = crashes.describe_crash(signal_name or crashes.signal_in(text) or "", text)
     return _explanation(Verdict("native_crash"), error)
 
@@ -81,7 +82,8 @@ def _judge(text: str, reported: str = "") -> tuple[Verdict, str]:
     else:
         found, error = rules.apply(rules.LAST_RESORT, last), last
 
-    signal_name = crashes.signal_in(last)
+    # An exception that reports a child's death also has what the child said, which tells more.
+    signal_name = crashes.signal_in(focus.headline(last) if focus.is_exception(last) else last)
     if signal_name is not None and (not found or found.cause in causes.BROAD):
         return Verdict("native_crash"), crashes.describe_crash(signal_name, last)
     if not found:

@@ -2,7 +2,7 @@
 
 import re
 
-from convlog.failures.console import CHATTER
+from convlog.failures.console import ALARM, CHATTER
 
 _TYPE = (
     r"(?:(?:[A-Za-z_][\w<>]*\.){0,12}(?:[A-Z_]\w*(?:Error|Exception|Exit|Interrupt)|Exception)"
@@ -10,7 +10,7 @@ _TYPE = (
 )
 _TRACEBACK = r"Traceback \(most recent call last\):?"
 # An exception's first line has its type, or else follows the traceback.
-_EXCEPTION = rf"(?m)^(?:{_TYPE}(?:: |:?$)|(?<=most recent call last\):\n))"
+_EXCEPTION = rf"(?m)^(?:(?:{ALARM})?{_TYPE}(?:: |:?$)|(?<=most recent call last\):\n))"
 _CHAINED = r"(?:The above exception was the direct cause|During handling of the above exception)"
 # These only say that the reason was printed earlier.
 _POINTS_BACK = (
@@ -21,12 +21,16 @@ _POINTS_BACK = (
 # Said after the error, or around it, by whatever ran the converter.
 _NOISE = (
     rf"(?m)^(?:Exception ignored .*\n(?:{_TRACEBACK}\n)?.*"
+    # TensorFlow warns of Select and custom ops when it succeeds.
+    r"|.*(?:custom op implementation|following (?:Select TFop|flex op))\(s\):\n\w+ ops: .*"
+    r"|.*Unable to register cu\w+ factory.*|.*failed call to cuInit.*"
     rf"|{CHATTER.strip()}(?! Converting unsupported operation).*|warning: .*|.{{0,20}} \w*Warning: .*"
-    r"|(?:Error: )?Process completed with exit code.*|Job failed: .*|make(?:\[\d+\])?: \*\*\*.*"
+    r"|(?:[Ee]rror: )?(?:Process completed with exit code|Job failed: ).*|make(?:\[\d+\])?: \*\*\*.*"
     r"|```\w*|Original traceback:|Use tlparse .*|Details:|Cleaning up .*)\n"
 )
+_SEE_CONSOLE = r"(?:TOCO failed\.? )?[Ss]ee console for info\.?"
 _WRAPPER = (
-    rf"(?:{_TRACEBACK}|in user code:|(?:TOCO failed\.? )?[Ss]ee console for info\.?|Verification failed:"
+    rf"(?:{_TRACEBACK}|in user code:|{_SEE_CONSOLE}|Verification failed:"
     r"|An error occurred while calling .*|Exception encountered when calling .*"
     r"|The trace log is below\.|Graph execution error:|)$"
 )
@@ -53,7 +57,7 @@ def errors(text: str) -> list[str]:
     last, before = text[starts[-1] :], text[: starts[-1]]
     if re.match(f"(?m){_POINTS_BACK}", last):
         earlier = text[starts[-2] : starts[-1]] if len(starts) > 1 else before
-        if last.startswith("SystemExit") and headline(earlier):
+        if last.startswith("SystemExit") and re.search(_TROUBLE, earlier):
             return [earlier]
         return [last, earlier]
     parts = [last]
@@ -71,9 +75,13 @@ def headline(text: str) -> str:
     return next(said, "")
 
 
+def is_exception(text: str) -> bool:
+    return bool(re.match(rf"(?:{ALARM})?{_TYPE}|[A-Z][a-z]+[A-Z]\w*: |{_SEE_CONSOLE}", text))
+
+
 def from_headline(text: str) -> str:
     """The text from the line that states the error, skipping a tool's reports of progress."""
-    if re.match(rf"{_TYPE}|[A-Z][a-z]+[A-Z]\w*: ", text):
+    if is_exception(text):
         return text
     found = re.search(r"(?im)^(?:[\w.-]+: )?(?:error|fatal)\b", text) or re.search(_TROUBLE, text)
     return text[text.rfind("\n", 0, found.start()) + 1 :] if found else text

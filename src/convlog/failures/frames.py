@@ -25,7 +25,7 @@ _LINES = (
     r"\S+\.py:\d+(?: in |: in |:? \w+ +\*|: \w*$)",  # AutoGraph, pytest
     r"(?:Current thread|Thread) 0x|Extension modules: ",  # faulthandler
     r"[~^]+ *$",
-    r">>> |> {3}",
+    r">>> ",
 )
 _FRAME_LINE = rf"(?m)^[ \t]{{0,80}}(?:{'|'.join(_LINES)}).*\n"
 

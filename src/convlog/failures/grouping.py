@@ -15,7 +15,10 @@ MAX_WORDS = 24
 MAX_HEADLINE_CHARS = 500
 
 # Names in these places belong to a library, and tell one failure from another.
-_KEPT = r"(?:attribute|module named|import name|keyword argument|support|SIG\w+ in) '?([\w.]+)"
+_KEPT = (
+    r"(?:attribute|module named|import name|keyword argument|element type|code out of range:"
+    r"|don't support|SIG\w+ in) '?([\w.]+)"
+)
 _VARYING = (
     r"""(?<!\w)(?:"[^"]*"|'[^']*')|<[^<>]*>|\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}"""
     r"|(?i:(?<=layer )|(?<=node )|(?<=name: )|(?<=named )|(?<=node: ))\S+"
@@ -26,6 +29,9 @@ def fingerprint(cause: str, blockers: Iterable[Blocker], message: str) -> str:
     """A URL-safe digest. The scrubbed `message` counts only where the rest says too little."""
     ops = sorted({(blocker.op, blocker.data_type) for blocker in blockers})
     vague = not ops and (cause in BROAD or cause not in HINTS)
+    if cause == "invalid_model":
+        # What follows the file's name comes from a library underneath, and varies with it.
+        message = message.partition("<path>")[0]
     key = json.dumps([cause, ops, _wording(message) if vague else []])
     return f"v{GROUPING_VERSION}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
 
@@ -33,6 +39,8 @@ def fingerprint(cause: str, blockers: Iterable[Blocker], message: str) -> str:
 def _wording(message: str) -> list[str]:
     """The words of the headline that would be the same for another model."""
     line = headline(message)[:MAX_HEADLINE_CHARS]
+    if re.fullmatch(r"'[^']*'", line):
+        return ["KeyError"]  # whose text is only the key
     kept = re.findall(_KEPT, line)
     for _ in range(2):  # brackets nest
         line = re.sub(_VARYING, " ", line)
@@ -40,5 +48,5 @@ def _wording(message: str) -> list[str]:
     words = [token for token in tokens if re.fullmatch(r"[^\W\d_]+(?:['-][^\W\d_]+)*", token)]
     if words or kept:
         return words[:MAX_WORDS] + kept
-    # KeyError: 'x' has only its type to go by. An exit code is the same with or without one.
+    # There is only the type to go by. An exit code is the same with or without one.
     return re.findall(r"^(?:\w+\.)*(?!SystemExit)([A-Z]\w*)(?::|$)", message.partition("\n")[0])

@@ -10,7 +10,7 @@ _NAMES = rf"({OP}(?:, ?{OP}){{0,2000}})"
 _EARLY = rf"[^:\n]{{0,100}}:(?: ?{_NAMES}|((?:\ntf\.{OP}.*){{1,2000}}))"
 _LISTS = (
     ("flex", rf"TF Select ops: {_NAMES}"),
-    ("custom", rf"(?<!implementation\(s\):\n)Custom ops: {_NAMES}"),  # not the warning on success
+    ("custom", rf"Custom ops: {_NAMES}"),
     ("flex", rf"Ops that can be supported by the flex runtime{_EARLY}"),
     ("custom", rf"Ops that need custom implementation{_EARLY}"),
     ("custom", rf"need custom implementations?:\s{_NAMES}"),
@@ -32,7 +32,7 @@ def missing_ops(text: str) -> Verdict | None:
     # Each node has a line of its own too, which is all that is left of a log that was cut short.
     for found in re.finditer(f"{_NODE}({_CUSTOM_CODE})?", text):
         starts.append(found.start())
-        kinds.setdefault(_bare(found[1]), "custom" if found[2] else "flex")
+        kinds.setdefault(found[1].removeprefix("tf."), "custom" if found[2] else "flex")
     if not kinds:
         return None
     for names in re.findall(_CONTROL_FLOW, text):

@@ -1,4 +1,4 @@
-"""Cut MLIR's diagnostics down to what went wrong, with which op and on which types."""
+"""Cut compilers' diagnostics down to what went wrong, with which op and on which types."""
 
 import re
 
@@ -22,7 +22,9 @@ TYPED = r"\b([a-z]+\d*)\[[\d?*x]*\]"
 
 _EXCEPTION = r"(?:[ \t]*(?:[\w.]*(?:Error|Exception)|INFO): )?"
 _LOCATED = rf"(?m)^({_EXCEPTION})(?:.*?(?::\d{{1,9}}|\)): )(error|note|warning|remark): "
-_NAMED = rf'(?m)^({_EXCEPTION}(?:error|note|warning|remark): )(?:loc\(|callsite\(|fused\[|").*?[)\]"]: '
+_NAMED = (
+    rf'(?m)^({_EXCEPTION}(?:error|note|warning|remark): )(?:loc\(|callsite\(|fused\[|").*?[)\]"]: '
+)
 _IR_LINE = (
     r"(?m)^[ \t]*(?:%[\w.#:-]|\^bb\d|\"\w+\.[\w.]+\"\(|[})]|#\w+ = |\{-#|#-\}|graph\(.*\):$"
     r"|(?:func\.func|func|module)(?: private| public| attributes)? [@{]|(?:\w+\.)?return\b"
@@ -32,20 +34,26 @@ _IR_LINE = (
 
 def without_ir(text: str) -> str:
     """The text, which ends in a newline, without locations, attributes, notes and dumps."""
-    text = re.sub(r"(?<=[^\n])(?=Ops that need custom impl)", "\n", text)
+    text = text.replace("Ops that need custom impl", "\nOps that need custom impl")
     text = re.sub(_NAMED, r"\1", re.sub(_LOCATED, r"\1\2: ", text))
     text = re.sub(r"note: see current operation: (?=%)", "note: on ", text)
     text = re.sub(r"(?m)^[ \t]*(?:note|remark): (?!Error code: |on [%\w]+[ .:]).*\n", "", text)
     text = re.sub(_IR_LINE, "", text)
+    text = re.sub(r"While executing %(.*)", _torch_node, text)
     text = re.sub(r'%[\w#:]{1,40} = "?(\w+\.[\w.]+)"?(.*)', _operation, text)
     text = re.sub(r"(?m)^[ \t]*(tf\.\w+) \{(.*)", _attributes, text)
-    text = re.sub(r"(?: : | )?<?\{[\w.]{1,80} = .*| ?\bloc\(.*", "", text)
+    text = re.sub(r"(?=[ <{l])(?:(?: : | )?<?\{[\w.]{1,80} = | ?\bloc\().*", "", text)
     return re.sub(_TENSOR, _tensor, text)
 
 
 def _operation(found: re.Match[str]) -> str:
     _, colon, types = found[2].rpartition(" : (")
     return f"{found[1]}({types}" if colon else found[1]
+
+
+def _torch_node(found: re.Match[str]) -> str:
+    op = re.search(r"target=(torch\.ops\.[\w.]+)", found[1])
+    return f"While executing {op[1]}" if op else ""
 
 
 def _attributes(found: re.Match[str]) -> str:

@@ -14,8 +14,8 @@ _SECRETS = (
     (r"(?i)\b(authorization|cookie)['\"]?[:=].*", r"\1: <secret>"),
     (r"\b([Bb]earer|Basic) (?=[a-z]{0,20}[^a-z\s])[\w.~+/=-]{8,}", r"\1 <secret>"),
     (
-        rf"(?i)({_KEY}(?:_\w{{1,20}})?['\"]? ?[:=] ?|--[\w-]{{0,20}}{_KEY} )"
-        r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s,;]+)""",
+        rf"(?i)(?=[tspca-])({_KEY}(?:_\w{{1,20}})?['\"]? ?[:=] ?|--[\w-]{{0,20}}{_KEY} )"
+        r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s,;}]+)""",
         r"\1<secret>",
     ),
     (
@@ -30,7 +30,7 @@ _RANDOM = r"(?<![A-Za-z\d+])[A-Za-z\d+]{32,}=*"
 
 _EXTENSION = (
     r"\.(?:py[ciw]?|ipynb|pb(?:txt)?|tflite|onnx|h5|hdf5|keras|pt[h2]?|ckpt|safetensors|np[yz]|bin"
-    r"|json|ya?ml|txt|csv|mlir|bigdl|model|caffemodel|prototxt|pkl|zip|gz|jpe?g|png|wav|log|tfrecord)"
+    r"|json|ya?ml|txt|csv|mlir|bigdl|model|caffemodel|prototxt|pkl|zip|gz|jpe?g|png|wav|tfrecord)"
 )
 _FILE_END = rf"{_EXTENSION}(?![\w(]|\.\w)"
 _DELIMITERS = r"""\s'"`()<>\[\],;="""
@@ -45,22 +45,36 @@ _PATH = (
     rf"(?<!{_IN_PATH})[^{_DELIMITERS}/\\]*[/\\]{_IN_PATH}*"
     # A space is part of a path when a later word ends a folder or a file's name.
     rf"(?:(?<![.:])(?: {_WORD}){{1,5}}?(?:[/\\]|{_FILE_END}){_IN_PATH}*){{0,20}}"
-    rf"(?:(?<![.:])(?: [A-Z][\w-]*(?![\w-])){{1,3}}(?! [a-z])|(?<![.:]) (?!{_PROSE}\b)[\w-]+$)?"
+    rf"(?:(?<![.:])(?: [A-Z][\w-]*(?![\w-])){{1,3}}(?! (?!{_PROSE} )[a-z])|(?<![.:]) (?!{_PROSE}\b)[\w-]+$)?"
 )
 _WORD_PAIR = (
     r"(?i)(?:\\n|/+|(?:and|or|i|o|n|a|min|max|inputs?|outputs?|true|false|read|write|link|apply"
     r"|\d+(?:x\d+|d)?|u?int\d+|float\d+)(?:/|[.:]?$)){1,4}"
 )
-_FILE = rf"(?<!{_IN_PATH})(?!(?:tf|torch|tensorflow)\.){_IN_PATH}+{_FILE_END}"
+_MODULE = r"(?:tf|torch|tensorflow)\."
+_FILE = rf"(?<!{_IN_PATH})(?!{_MODULE}){_IN_PATH}+{_FILE_END}"
+# After such a label, even a bare name is a path, and so are the words that lead up to a slash.
+_LABELLED = (
+    r"((?:path|file|dir|directory|folder|exist at)[:=] ?)"
+    rf"""(?:(?:{_WORD} ){{1,3}}<path>|"[^"\n]*"|'[^'\n]*'|[^\s<]+$)"""
+)
 
 _NUMBERS = r"\[(?:[][\d\s.,+-]+|(?<=[\d.])[eEj]|nan|inf|True|False){0,100000}"
 _SHAPE = r"\[-?\d{1,6}(?:,? ?-?\d{1,6}){0,7}\]"
 _SHAPE_WORD = r"(?i)(?:shapes?|size|dims?|dimensions?)\W{0,4}$|\] ?(?:vs\.?|and|,) ?$"
 _VALUES = (
     (r"\b(?:dense|sparse|opaque|dense_resource)<[^>]*>?", "<values>"),
-    (r"\b(array|Array|tensor|tf\.Tensor|constant)\((?!shape=)[^()]*?(?=, \w+=|[()]|\Z)", r"\1(<values>"),
-    (r"\b(numpy=|tensor_content: |\w{1,10}_val: |raw_data: |\w{1,10}_data: (?=[-\d\"])).*", r"\1<values>"),
-    (r"""(?<!\w)b(?:"[^"\n]*"|'[^'\n]*')""", "<values>"),
+    (
+        r"\b(array|Array|tensor|tf\.Tensor|constant)\((?!shape=)[^()]*?(?=, \w+=|[()]|\Z)",
+        r"\1(<values>",
+    ),
+    (
+        r"\b(numpy=|tensor_content: |\w{1,10}_val: |raw_data: |\w{1,10}_data: (?=[-\d\"])).*",
+        r"\1<values>",
+    ),
+    (r"""(?<!\w)b(?!.<path>)(?:"[^"\n]*"|'[^'\n]*')""", "<values>"),
+    (r"""\[['"](?!tf\.)[^][\n]*['"]\]""", "<values>"),
+    (r"\bnode=.{1,300}?(?= reason_code=)", "node=<name>"),
     (r"\((?:-?\d+, ?){8}[-\d, ]*\)?", "<values>"),
     (r"\b(node(?:_name)?=|onnx_op_name: |\{\{(?:function_)?node )[^\s}]+", r"\1<name>"),
 )
@@ -88,7 +102,8 @@ def without_secrets(text: str) -> str:
 def without_paths(text: str) -> str:
     text = re.sub(_QUOTED, _quoted_path, text)
     text = re.sub(f"(?m){_PATH}", _path, text)
-    return re.sub(_RANDOM, _random, re.sub(_FILE, "<path>", text))
+    text = re.sub(f"(?m){_LABELLED}", r"\1<path>", re.sub(_FILE, "<path>", text))
+    return re.sub(_RANDOM, _random, text)
 
 
 def without_values(text: str) -> str:
@@ -111,7 +126,7 @@ def _random(found: re.Match[str]) -> str:
 def _quoted_path(found: re.Match[str]) -> str:
     mark, inside = found[0][0], found[0][1:-1]
     is_path = re.match(r"(?:[^\s/\\]+ ){0,2}[^\s/\\]*[/\\]", inside) or (
-        inside.count(" ") < 4 and re.search(rf"{_EXTENSION}$", inside)
+        inside.count(" ") < 4 and re.match(rf"(?!{_MODULE}).*{_EXTENSION}$", inside)
     )
     return f"{mark}<path>{mark}" if is_path else found[0]
 
@@ -130,6 +145,8 @@ def _numbers(found: re.Match[str]) -> str:
     if not re.search(r"\d|nan|inf|True|False", array) or re.fullmatch(r"\[\d*", array):
         return run
     indexes = re.fullmatch(r"\[\d+\]", array) and _follows(found, r"\w$")
-    if indexes or (len(array) < 80 and _follows(found, _SHAPE_WORD) and re.fullmatch(_SHAPE, array)):
+    if indexes or (
+        len(array) < 80 and _follows(found, _SHAPE_WORD) and re.fullmatch(_SHAPE, array)
+    ):
         return run
     return "<values>" + run[end:]

@@ -12,8 +12,8 @@ _OP = f"(?P<op>{OP})"
 _OPS = rf"(?P<op>{OP}(?:, ?{OP}){{0,200}})"
 _GAP = r"[^\n]{0,300}?"
 _NODE = rf"Node (?:number \d+ \()?(?:Flex)?{_OP}(?:\)| \(number \d+f?\))"
-_ONNX = rf"\bop={_OP} (?:node=\S+ )?reason_code="
-_EXECUTING = r"While executing [^\n]{0,300}?target=torch\.ops\."
+_ONNX = rf"op={_OP} (?:node=\S+ )?reason_code="
+_EXECUTING = r"While executing torch\.ops\."
 _V1_OPS = "(?P<op>Merge|Switch|Enter|Exit|NextIteration|LoopCond)"
 
 
@@ -50,6 +50,7 @@ RULES = (
     _rule(
         "no_lowering",
         rf"Lowering not found: (?:torch\.ops\.)?{_OP}",
+        rf"(?:not capturable by Pytorch/XLA:|(?<=\d),?) (?P<op>aten::\w{{1,100}})=\d",
         rf"failed to legalize operation 'torch\.(?P<op>aten\.{OP})'",
     ),
     _rule(
@@ -72,7 +73,7 @@ RULES = (
         rf"Operation type is {_OP}",
         rf"We don't support layer: {_OP} for now",
     ),
-    _rule("unsupported_layer_option", r"We don't support .{1,200} for now", r"\bnot implement yet"),
+    _rule("unsupported_layer_option", r"We don't support .{1,200} for now", r"not implement yet"),
     # Quantization
     _rule(
         "quantization_unsupported_op",
@@ -95,16 +96,17 @@ RULES = (
     _rule("missing_recipe", r"without a quantization recipe"),
     _rule("calibration_dtype_mismatch", r"Cannot set tensor: Got (?:value|tensor) of type"),
     _rule(
-        "calibration_input_mismatch",
+        "calibration_shape_mismatch",
         r"Cannot set tensor: Dimension mismatch",
-        r"Invalid input size: expected \d+ items got",
+        r"ResizeInputTensorStrict only allows",
     ),
+    _rule("calibration_input_count", r"Invalid input (?:size|shapes): expected \d+ items got"),
     _rule("bad_inference_io_type", r"inference_input_type and inference_output_type must be"),
     # Loading a converted model
     _rule(
         "runtime_missing_op",
         rf"Didn't find op for builtin opcode '{_OP}'",
-        r"Op builtin_code out of range: (?P<op>\d{1,6})",
+        r"Op builtin_code out of range: \d",
         rf"Failed to get registration from op code (?P<op>[A-Z][A-Z\d_]{{1,60}})\b(?<!CUSTOM)",
     ),
     _rule(
@@ -131,6 +133,8 @@ RULES = (
         rf"'{_OP}' op (?:is not part of the \w+ support|is not supported|not legalized)",
     ),
     _rule("mlir_verification", rf"'(?P<op>\w{{1,40}}\.{OP})' op "),
+    _rule("unsupported_data_type", r"Failed to convert element type '"),
+    _rule("variables_not_frozen", r"Variable constant folding is failed"),
     _rule("lowering_failed", _EXECUTING + _OP),
     # The input
     _rule("unregistered_op", rf"Op type not registered '{_OP}'", rf"No op named {_OP} in defined"),
@@ -151,6 +155,11 @@ RULES = (
         "dynamic_input_shape",
         r"None is only supported in the 1st dimension",
         r"Provide an input shape for input array",
+    ),
+    _rule(
+        "shape_mismatch",
+        r"Dimensions must be equal|Shapes? must be (?:equal )?rank|Incompatible shapes",
+        r"must have same reduction dim|shapes cannot be multiplied|Negative dimension size",
     ),
     _rule(
         "model_too_large",
@@ -176,8 +185,9 @@ RULES = (
     _rule(
         "invalid_model",
         r"Error parsing message|Cannot parse file|Unable to parse input file|Wire format was corrupt",
-        r"not a valid Flatbuffer|Model provided has model identifier|file signature not found",
+        r"file signature not found",
     ),
+    _rule("invalid_flatbuffer", r"not a valid Flatbuffer|Model provided has model identifier"),
 )
 
 # TOCO logs this of ops that it may yet remove, so it counts only when nothing else is known.

@@ -4,7 +4,6 @@ Every step is a regular expression over the whole text. To stay linear, each is 
 start of a line or word, or has bounded repeats, or cannot fail once it has started.
 """
 
-import re
 from collections.abc import Iterable
 
 from convlog.failures import console, frames, mlir, private
@@ -17,4 +16,4 @@ def scrub(text: str, *, secrets: Iterable[str] = ()) -> str:
     text = mlir.without_ir(frames.without_frames(text))
     text = private.without_secrets(text)
     text = private.without_values(private.without_paths(text))
-    return "\n".join(filter(None, map(str.strip, re.split(r"\n+", text))))
+    return "\n".join(filter(None, map(str.strip, text.split("\n"))))
