@@ -1,5 +1,6 @@
 """Read one protobuf message from a file in binary, text format or JSON."""
 
+import codecs
 import re
 from typing import TypeVar
 
@@ -25,6 +26,8 @@ def read_message(view: memoryview, message_class: type[M]) -> M:
     name = message.DESCRIPTOR.name
     if len(view) > MAX_MESSAGE_BYTES:
         raise FormatError(f"a {name} may take at most {MAX_MESSAGE_BYTES >> 20} MiB")
+    if bytes(view[:2]) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):  # as PowerShell's > writes
+        raise FormatError("this is text in UTF-16; save it as UTF-8")
     try:
         if _BINARY.search(view) or (not _TEXT_START.match(view) and _is_wire(view)):
             message.ParseFromString(bytes(view))

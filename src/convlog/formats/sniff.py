@@ -64,9 +64,9 @@ def sniff(view: memoryview) -> Format:
     """Raises OtherFormat for what convlog does not read, and FormatError for what is damaged."""
     if not view:
         raise UnknownFormat("the file is empty")
-    if view[4:8] == b"TFL3":
-        return "tflite"
     head = bytes(view[:HEAD_BYTES])
+    if head[4:8] == b"TFL3":
+        return "tflite"
     for magic, what in _MAGIC.items():
         if re.match(magic, head, re.DOTALL):
             raise OtherFormat(f"this is {what}")

@@ -20,6 +20,6 @@ def is_from_tensorflow(log: TocoConversionLog) -> bool:
 
 
 def is_source_log(log: TocoConversionLog) -> bool:
-    """Whether TensorFlow wrote it before converting. No field says so, but two are not yet filled."""
+    """Whether TensorFlow wrote it before converting. Two fields are then not yet filled."""
     is_untyped = "None" in log.output_tensor_types
     return is_from_tensorflow(log) and is_untyped and not log.HasField("toco_err_logs")

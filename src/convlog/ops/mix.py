@@ -18,6 +18,7 @@ from convlog.wire.text import clean
 MAX_VERSION = 2**31 - 1  # as in a model file; a log that claims more has no known version
 MAX_MEMOISED_CHARS = 400
 
+_TOCO_SPELLINGS = frozenset(TOCO_NAMES.values())
 _SHAPE = re.compile(r"\[[-0-9,]*\]")
 
 # Their first input is an axis, a shape, an index, a condition or a handle.
@@ -55,8 +56,8 @@ def op_mix(log: TocoConversionLog, *, source: bool = False, format: str = "") ->
     keeps_names = (
         source or format == "bigdl" or (not format and is_bigdl_log(totals["builtin"], log))
     )
-    # A hash means that the log was read from the file, where a custom op is just that.
-    may_be_misfiled = not log.model_hash
+    # With a hash and TFLite's names, it was read from the file, where a custom op is just that.
+    may_be_misfiled = not (log.model_hash and _TOCO_SPELLINGS.isdisjoint(totals["builtin"]))
 
     mix: dict[OpUse, int] = {}
     for filed_as, counts in totals.items():

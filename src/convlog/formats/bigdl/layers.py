@@ -29,9 +29,10 @@ _AROUND_ATTRIBUTE = {
     "RecurrentDecoder": "topology",
     "MultiRNNCell": "cells",
     "keras.TimeDistributed": "layer",
-    "keras.Bidirectional": "layer",
     "keras.KerasLayerWrapper": "torchLayer",
 }
+# Ops that also hold other layers, in these attributes.
+HOLDERS = {"keras.Merge": "layers", "keras.Bidirectional": "layer"}
 
 
 def op_name(module_type: str) -> str:
@@ -66,11 +67,11 @@ def layers(module: BigDLModule, depth: int = 0) -> Iterator[BigDLModule]:
     elif name in _AROUND_FIRST_SUBMODULE:
         children = module.subModules[:1]
     elif name in _AROUND_ATTRIBUTE:
-        children = _modules_in(module, _AROUND_ATTRIBUTE[name])
+        children = modules_in(module, _AROUND_ATTRIBUTE[name])
     else:
         is_layer = True
-        if name == "keras.Merge":  # an op, which also holds the branches that it merges
-            children = _modules_in(module, "layers")
+        if name in HOLDERS:
+            children = modules_in(module, HOLDERS[name])
     for child in children:
         yield from layers(child, depth + 1)
     if is_layer:
@@ -85,7 +86,7 @@ def _short_class(module: BigDLModule) -> str:
     return module.moduleType.rpartition(".")[2]
 
 
-def _modules_in(module: BigDLModule, attribute: str) -> Sequence[BigDLModule]:
+def modules_in(module: BigDLModule, attribute: str) -> Sequence[BigDLModule]:
     if attribute not in module.attr:
         return ()
     value = module.attr[attribute]

@@ -6,8 +6,10 @@ from typing import Any
 from convlog.errors import FormatError
 from convlog.formats.bigdl.layers import (
     BIGDL_PACKAGE,
+    HOLDERS,
     is_input,
     layers,
+    modules_in,
     node_name,
     op_name,
     strings_in,
@@ -19,8 +21,13 @@ from convlog.wire.bigdl import QUANT, AttrValue, BigDLModule, BigDLTensor, DataT
 # By a module's numeric type or a tensor's DataType, in lower case.
 _TYPES = {
     **{name: name for name in ("float", "int32", "int64", "string", "bool")},
-    "double": "float64", "int": "int32", "long": "int64", "short": "int16",
-    "boolean": "bool", "char": "uint16", "bytes": "string",
+    "double": "float64",
+    "int": "int32",
+    "long": "int64",
+    "short": "int16",
+    "boolean": "bool",
+    "char": "uint16",
+    "bytes": "string",
 }
 _TENSOR_TYPES = {number: _TYPES.get(name.lower()) for name, number in DataType.items()}
 _SCALARS = {"int32Value", "int64Value", "floatValue", "doubleValue", "stringValue", "boolValue"}
@@ -126,7 +133,12 @@ def _weights(layer: BigDLModule) -> list[BigDLTensor]:
             yield value.tensorValue
             yield from value.arrayValue.tensor
 
+    if op_name(layer.moduleType) in HOLDERS:
+        return []  # it repeats those of its layers
+    # A recurrent cell keeps its input projection apart.
+    projection = modules_in(layer, "preTopology")
     tensors = [
+        *(tensor for module in projection for tensor in module.parameters),
         *in_attributes(_QUANTIZED_WEIGHTS),
         *(layer.parameters or (layer.weight, layer.bias)),
         *in_attributes(sorted(name for name in layer.attr if not name.startswith(_NOT_WEIGHTS))),

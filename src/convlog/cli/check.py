@@ -1,0 +1,135 @@
+"""`convlog check`: a CI gate for model files."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from convlog.cli.connection import connection_options
+from convlog.cli.output import format_option, print_json, print_table
+from convlog.cli.problems import report
+from convlog.errors import ConvlogError, FormatError, ServiceError
+
+if TYPE_CHECKING:
+    from convlog.ops.graph import Kind
+    from convlog.ops.runtimes import Profile
+
+FORBIDDABLE: dict[str, "Kind"] = {"select": "select", "flex": "select", "custom": "custom"}
+
+
+def _kinds(_context: object, _option: object, values: tuple[str, ...]) -> list["Kind"]:
+    words = [word for value in values for word in value.lower().replace(",", " ").split()]
+    if values and not (words and set(words) <= set(FORBIDDABLE)):
+        raise click.BadParameter(f"give select, custom or select,custom, not {','.join(values)!r}")
+    return list(dict.fromkeys(FORBIDDABLE[word] for word in words))
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option(
+    "--flags",
+    "flags_file",
+    metavar="FILE",
+    help="ModelFlags, in binary, text format or JSON: op counts, inputs and outputs.",
+)
+@click.option(
+    "--runtime",
+    "runtimes",
+    metavar="NAME",
+    multiple=True,
+    help="A runtime that must register every op version: a shipped profile such as tflite-2.14, "
+    "a profile's file, or a profile stored on the service. May be repeated.",
+)
+@click.option(
+    "--forbid",
+    metavar="select,custom",
+    multiple=True,
+    callback=_kinds,
+    help="Kinds of op that the model must not have.",
+)
+@format_option
+@connection_options
+def check(
+    files: tuple[str, ...],
+    flags_file: str | None,
+    runtimes: tuple[str, ...],
+    forbid: list["Kind"],
+    output_format: str,
+    **connection: Any,
+) -> None:
+    """Hold TFLite or BigDL models to flags, runtimes and op kinds.
+
+    Lists every violation. Exits 1 if there is one, and 2 if a file cannot be read.
+    """
+    from convlog.formats.api import read_graph
+    from convlog.formats.flags import read_flags
+    from convlog.ops.checks import check_flags, check_forbidden, check_runtime, unknown_ops
+    from convlog.wire.messages import ModelFlags
+
+    if flags_file is None and not runtimes and not forbid:
+        raise click.UsageError("say what to check: --flags, --runtime or --forbid")
+    flags = ModelFlags() if flags_file is None else read_flags(flags_file)
+    profiles = [_profile(runtime, connection) for runtime in runtimes]
+
+    rows: list[dict[str, Any]] = []
+    all_read = True
+    for file in files:
+        try:
+            graph = read_graph(file)
+        except (FormatError, OSError) as error:
+            report(error)
+            all_read = False
+            continue
+        if unknown := unknown_ops(graph, flags):
+            raise ConvlogError(
+                f"{flags_file}: no op is called {' or '.join(map(repr, unknown))}; "
+                "write a custom op as custom:NAME, and a Select TF op as FlexNAME"
+            )
+        results = [
+            *check_flags(graph, flags),
+            *(check_forbidden(graph, kind) for kind in forbid),
+            *(result for profile in profiles for result in check_runtime(graph, profile)),
+        ]
+        rows += (
+            {"file": file, "name": each.name, "passed": each.passed, "message": each.message}
+            for each in results
+        )
+    if all_read and not rows:
+        raise ConvlogError(f"{flags_file}: the flags name no count, input or output to check")
+
+    passed = all_read and all(row["passed"] for row in rows)
+    if output_format == "json":
+        print_json({"passed": passed, "checks": rows})
+    elif rows:
+        print_table(
+            ("result", "file", "check", "detail"),
+            (
+                ("ok" if row["passed"] else "FAIL", row["file"], row["name"], row["message"])
+                for row in rows
+            ),
+        )
+    if not passed:
+        raise click.exceptions.Exit(1 if all_read else 2)
+
+
+def _profile(runtime: str, connection: dict[str, Any]) -> "Profile":
+    """The service is asked only for a name that is neither shipped nor a file's."""
+    from convlog.client.address import DEFAULT_URL
+    from convlog.client.service import Client
+    from convlog.ops.runtimes import Profile, load, profile_name
+
+    try:
+        return load(runtime)
+    except ConvlogError as error:
+        if isinstance(error, FormatError) or "/" in runtime or runtime.lower().endswith(".json"):
+            raise
+        not_here = str(error)
+    with Client(**connection) as client:
+        try:
+            stored = client.runtime(profile_name(runtime))
+        except ServiceError as error:
+            # Someone who has named no service has more likely misspelt a name than lost a service.
+            fault = ConvlogError if client.url == DEFAULT_URL else ServiceError
+            raise fault(f"{not_here} (asking the service failed: {error})") from error
+        except ConvlogError as error:
+            raise ConvlogError(f"{not_here}, or a profile stored on the service") from error
+    return Profile.from_json(stored)

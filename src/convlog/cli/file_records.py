@@ -1,0 +1,37 @@
+"""A model file or a log file as a record, with nothing in it of where the file was."""
+
+from pathlib import Path
+
+from convlog.formats.api import describe
+from convlog.formats.sniff import sniff
+from convlog.formats.source import opened
+from convlog.formats.toco_logs import is_from_tensorflow, read_log
+from convlog.ops.graph import Graph
+from convlog.wire.messages import STATUS_FAILED, STATUS_SUCCEEDED, Conversion, TocoConversionLog
+from convlog.wire.text import clean
+
+
+def read_record(path: Path) -> tuple[Conversion, Graph | None]:
+    """A log has no graph. The record has no id, model or time yet."""
+    with opened(path) as view:
+        if sniff(view) == "log":
+            return _log_record(read_log(view)), None
+        graph, log, output = describe(view)
+    log.ClearField("os_version")  # this machine's, which need not have done the converting
+    record = Conversion(
+        log=log,
+        status=STATUS_SUCCEEDED,
+        converter=graph.converter,
+        converter_version=clean(graph.converter_version),
+        output=output,
+    )
+    return record, graph
+
+
+def _log_record(log: TocoConversionLog) -> Conversion:
+    return Conversion(
+        log=log,
+        status=STATUS_FAILED if log.toco_err_logs else STATUS_SUCCEEDED,
+        converter="tensorflow" if is_from_tensorflow(log) else "",
+        converter_version=clean(log.tf_lite_version),
+    )

@@ -1,0 +1,200 @@
+"""`convlog upload`: send model files, logs and whole folders of them."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import click
+
+from convlog.cli.connection import with_client
+from convlog.cli.output import format_option, print_json, printable
+from convlog.cli.problems import report
+from convlog.errors import ConvlogError, FormatError
+
+if TYPE_CHECKING:
+    from convlog.client.service import Client
+    from convlog.wire.messages import Conversion
+
+BATCH_RECORDS = 100  # held in memory at once, unless the client's limit in bytes comes first
+
+# In a folder, a file so named has to be readable. Any other is passed over unless it is ours.
+EXPECTED_SUFFIXES = (".tflite", ".lite", ".tfl", ".bigdl", "_log_before.pb", "_log_after.pb")
+OUTCOMES = ("accepted", "duplicates", "rejected", "unreadable", "skipped")
+
+
+class Found(NamedTuple):
+    path: Path
+    is_named: bool  # on the command line, rather than met in a folder
+
+
+@click.command()
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=Path)
+@click.option(
+    "--model",
+    metavar="NAME",
+    envvar="CONVLOG_MODEL",
+    default="",
+    help="Record every file as this model.  [default: CONVLOG_MODEL, or from each file's name]",
+)
+@click.option(
+    "--tag",
+    "tags",
+    metavar="KEY=VALUE",
+    multiple=True,
+    help="A tag for every record, besides those in CONVLOG_TAGS. May be repeated.",
+)
+@click.option(
+    "--dry-run", is_flag=True, help="Send nothing. Print each record's id, model and file."
+)
+@format_option
+@with_client
+def upload(
+    paths: tuple[Path, ...],
+    model: str,
+    tags: tuple[str, ...],
+    dry_run: bool,
+    output_format: str,
+    client: "Client",
+) -> None:
+    """Record existing models and logs: files, or folders at any depth.
+
+    Takes TFLite and BigDL models, TocoConversionLogs in binary, text format or JSON, and
+    TensorFlow's conversion_summary_dir. Weights are not sent, and a file that was uploaded before
+    adds nothing. If a file cannot be read, the rest are sent and the exit code is 2.
+    """
+    from convlog.client.settings import load, parse_tags
+
+    all_tags = {**load().tags, **parse_tags(tags)}
+    tally = Counter[str]()
+    with ExitStack() as stack:
+        files = _walk(paths)
+        if sys.stderr.isatty() and not dry_run:
+            files = _with_progress(files, sum(1 for _ in _walk(paths)), stack)
+        records = _records(files, model.strip(), all_tags, tally)
+        if dry_run:
+            _print_plan(records, output_format)
+        else:
+            _send(client, records, tally)
+
+    if not tally["read"] and not tally["unreadable"]:
+        raise ConvlogError(f"{', '.join(map(str, paths))}: found no model or conversion log")
+    if not dry_run:
+        _print_tally(tally, output_format)
+    if tally["unreadable"] or tally["rejected"]:
+        raise click.exceptions.Exit(2)
+
+
+def _walk(paths: Sequence[Path]) -> Iterator[Found | OSError]:
+    """Lazily and unsorted, so that a folder of any size takes no memory."""
+    for path in paths:
+        if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where it may not look
+            yield from _files_under(path)
+        else:
+            yield Found(path, is_named=True)
+
+
+def _files_under(folder: Path) -> Iterator[Found | OSError]:
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.name.startswith("."):  # .git, .venv, and BigDL's .NAME.crc
+                    continue
+                # A link to a folder could lead in a circle, and a pipe could wait for ever.
+                if entry.is_dir(follow_symlinks=False):
+                    yield from _files_under(Path(entry))
+                elif os.path.isfile(entry) or not os.path.exists(entry):  # noqa: PTH110, PTH113
+                    yield Found(Path(entry), is_named=False)
+    except OSError as error:
+        yield error
+
+
+def _with_progress(
+    files: Iterable[Found | OSError], total: int, stack: ExitStack
+) -> Iterator[Found | OSError]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    progress = Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    )
+    yield from stack.enter_context(progress).track(files, total=total, description="Uploading")
+
+
+def _records(
+    files: Iterable[Found | OSError], model: str, tags: dict[str, str], tally: Counter[str]
+) -> Iterator[tuple[Path, "Conversion"]]:
+    from convlog.cli.upload_records import partner_of, record_of
+    from convlog.formats.sniff import OtherFormat, UnknownFormat
+
+    for found in files:
+        if isinstance(found, OSError):
+            report(found)
+            tally["unreadable"] += 1
+            continue
+        path = found.path
+        try:
+            record = record_of(path, model)
+            if record is None and found.is_named:
+                record = record_of(partner_of(path), model)
+        except (FormatError, OSError) as error:
+            is_expected = found.is_named or path.name.lower().endswith(EXPECTED_SUFFIXES)
+            if is_expected or not isinstance(error, OtherFormat | FileNotFoundError):
+                report(error)
+                tally["unreadable"] += 1
+                continue
+            if isinstance(error, OtherFormat) and not isinstance(error, UnknownFormat):
+                report(error, "Skipped")
+            tally["skipped"] += 1
+            continue
+        if record:
+            record.tags.update(tags)
+            tally["read"] += 1
+            yield path, record
+
+
+def _send(
+    client: "Client", records: Iterator[tuple[Path, "Conversion"]], tally: Counter[str]
+) -> None:
+    while True:
+        paths: list[Path] = []
+        result = client.send(_next_batch(records, paths))
+        if not paths:
+            return
+        tally.update(
+            accepted=result.accepted, duplicates=result.duplicates, rejected=len(result.rejected)
+        )
+        for rejected in result.rejected:
+            report(f"{paths[rejected.index]}: the service rejected it: {rejected.reason}")
+
+
+def _next_batch(
+    records: Iterator[tuple[Path, "Conversion"]], paths: list[Path]
+) -> Iterator["Conversion"]:
+    """Notes each record's file in `paths`."""
+    for path, record in islice(records, BATCH_RECORDS):
+        paths.append(path)
+        yield record
+
+
+def _print_plan(records: Iterable[tuple[Path, "Conversion"]], output_format: str) -> None:
+    rows = ({"id": each.id, "model": each.model, "file": str(path)} for path, each in records)
+    if output_format == "json":
+        print_json(list(rows))
+        return
+    for row in rows:
+        click.echo("\t".join(map(printable, row.values())))
+
+
+def _print_tally(tally: Counter[str], output_format: str) -> None:
+    if output_format == "json":
+        print_json({outcome: tally[outcome] for outcome in OUTCOMES})
+        return
+    words = {"duplicates": "already there", "skipped": "other files skipped"}
+    rest = [f"{tally[each]:,} {words.get(each, each)}" for each in OUTCOMES[1:] if tally[each]]
+    click.echo(", ".join([f"{tally['accepted']:,} uploaded", *rest]))

@@ -1,0 +1,141 @@
+"""The records that `convlog upload` sends for a file."""
+
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from convlog.cli.file_records import read_record
+from convlog.client.hooks import naming
+from convlog.errors import FormatError
+from convlog.failures.explain import explain
+from convlog.failures.scrub import scrub
+from convlog.formats.sniff import sniff
+from convlog.formats.source import opened
+from convlog.formats.toco_logs import is_source_log, read_log
+from convlog.ops.mix import op_mix
+from convlog.store.identity import log_id
+from convlog.store.names import name as stored_name
+from convlog.wire.messages import STATUS_FAILED, Conversion, TocoConversionLog
+from convlog.wire.text import clean
+
+# Ids are made from this, so a change would upload every file a second time.
+ID_NAMESPACE = uuid.UUID("6c0c5f0e-8f0b-4d56-9a63-3b1f5d7c2e41")
+MAX_FOLDERS_UP = 3  # searched for a name, as in NAME/export/1/model.tflite
+
+NO_AFTER_LOG = "TensorFlow logged the source graph, and stopped before it logged a converted one."
+
+_LOG_NAME = re.compile(r"(toco_?)?(conversion_?)?logs?(_?(before|after))?|before|after", re.I)
+_LOG_FOLDER = re.compile(r"(toco|conversion|summary|summaries|logs?|dir|[\W_])+", re.I)
+_PRECISION = re.compile(r"[_.-](float16|float32)$", re.I)
+
+
+def record_of(path: Path, model: str = "") -> Conversion | None:
+    """None for a source graph's log that goes with the converted graph's log beside it."""
+    record, graph = read_record(path)
+    if graph:
+        record.start_time_us = record.log.log_generation_ts = _modified_us(path)
+        if precision := _PRECISION.search(path.stem):
+            record.output.variant = precision[1].lower()
+        record.model = clean(model or _model_name(path, record.log))
+        content = f"{stored_name(record.model)}\0{record.log.model_hash}"
+        record.id = str(uuid.uuid5(ID_NAMESPACE, content))
+        return record
+
+    log = record.log
+    if _is_before(path, log):
+        try:
+            after = _log_beside(path, "before", "after")
+        except (FormatError, OSError):
+            return None  # the conversion did not fail; the other file's turn will say what is wrong
+        if after and _are_a_pair(log, after):
+            return None
+        record = Conversion(
+            source_log=log,
+            status=STATUS_FAILED,
+            converter=record.converter,
+            converter_version=record.converter_version,
+            failure=explain(clean(log.toco_err_logs) or NO_AFTER_LOG).to_message(),
+        )
+    else:
+        with suppress(FormatError, OSError):  # likewise
+            before = _log_beside(path, "after", "before")
+            if before and _are_a_pair(before, log):
+                record.source_log.CopyFrom(before)
+        if log.toco_err_logs:
+            record.failure.CopyFrom(explain(clean(log.toco_err_logs)).to_message())
+    for each in (record.log, record.source_log):
+        if each.toco_err_logs:
+            each.toco_err_logs = scrub(clean(each.toco_err_logs))
+    sent = record.log if record.HasField("log") else record.source_log
+    record.start_time_us = sent.log_generation_ts or _modified_us(path)
+    record.model = clean(model or _model_name(path, sent))
+    record.id = log_id(sent, record.model)  # as if it had gone to POST /v1/logs
+    return record
+
+
+def partner_of(path: Path) -> Path:
+    """Where the converted graph's log is, given the source graph's."""
+    return _renamed(path, "before", "after")
+
+
+def _is_before(path: Path, log: TocoConversionLog) -> bool:
+    return "toco_log_before" in path.name.lower() or is_source_log(log)
+
+
+def _are_a_pair(before: TocoConversionLog, after: TocoConversionLog) -> bool:
+    """A failed run in a folder that was used before leaves the earlier run's second log there."""
+    return not 0 < after.log_generation_ts < before.log_generation_ts
+
+
+def _renamed(path: Path, old: str, new: str) -> Path:
+    for case in (str.lower, str.title, str.upper):
+        start, found, end = path.name.rpartition(case(old))
+        if found:
+            return path.with_name(start + case(new) + end)
+    return path
+
+
+def _log_beside(path: Path, old: str, new: str) -> TocoConversionLog | None:
+    other = _renamed(path, old, new)
+    if other == path or not other.is_file():
+        return None
+    with opened(other) as view:
+        log = read_log(view) if sniff(view) == "log" else None
+    return log if log and _is_before(other, log) == (new == "before") else None
+
+
+def _modified_us(path: Path) -> int:
+    return max(path.stat().st_mtime_ns // 1000, 0)
+
+
+def _model_name(path: Path, log: TocoConversionLog) -> str:
+    """The file's stem, if that says which model it is.
+
+    Many models are called model.tflite, in folders that may be as alike. So the graph's digest
+    keeps them apart, and the nearest folder with a telling name makes that readable.
+    """
+    stem = "model" if _LOG_NAME.fullmatch(path.stem) else _PRECISION.sub("", path.stem)
+    if not naming.is_generic(stem):
+        return stem
+    folder = next(_telling_folders(path), "")
+    parts = (folder, "" if folder and stem == "model" else stem, naming.digest(_outline(log)))
+    return "-".join(filter(None, parts))
+
+
+def _telling_folders(path: Path) -> Iterator[str]:
+    home = Path("~").expanduser()
+    for folder in (path.parent.resolve() / path.name).parents[:MAX_FOLDERS_UP]:
+        # The name of a home folder is a person's, and what lies above is the machine's.
+        if home.is_relative_to(folder) or folder.parent.name.lower() in ("home", "users"):
+            return
+        name = folder.name
+        if not (naming.is_generic(name) or _LOG_FOLDER.fullmatch(name)) and naming.of_path(folder):
+            yield name
+
+
+def _outline(log: TocoConversionLog) -> object:
+    """The same for a model and for TensorFlow's log of it."""
+    operands = [clean(signature).partition("NAME:")[0] for signature in log.op_signatures]
+    return operands, sorted({(use.name, use.kind) for use in op_mix(log)})
