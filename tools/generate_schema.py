@@ -15,8 +15,17 @@ from ai_edge_litert import schema_py_generated as schema
 TARGET = Path(__file__).resolve().parents[1] / "src/convlog/ops/data/schema.json"
 
 STRUCT_CODES = {
-    **{"Bool": "?", "Int8": "b", "Uint8": "B", "Int16": "h", "Uint16": "H", "Int32": "i"},
-    **{"Uint32": "I", "Int64": "q", "Uint64": "Q", "Float32": "f", "Float64": "d"},
+    "Bool": "?",
+    "Int8": "b",
+    "Uint8": "B",
+    "Int16": "h",
+    "Uint16": "H",
+    "Int32": "i",
+    "Uint32": "I",
+    "Int64": "q",
+    "Uint64": "Q",
+    "Float32": "f",
+    "Float64": "d",
 }
 
 # The generated Python does not say which fields are enums. Keys are "field" or "Table.field".

@@ -116,7 +116,7 @@ def _op_rows(log: "TocoConversionLog") -> list[tuple[object, ...]]:
 
     counts, versions, types = Counter[tuple[str, str]](), defaultdict(set), defaultdict(set)
     for use, count in op_mix(log, source=True).items():
-        op = use.name, use.kind
+        op: tuple[str, str] = use.name, use.kind
         counts[op] += count
         versions[op].add(use.version)
         types[op].add(use.data_type)

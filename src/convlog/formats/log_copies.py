@@ -1,6 +1,7 @@
 """Copies of a log that was read from a file, fit to print."""
 
 from contextlib import suppress
+from typing import Any
 
 from convlog.errors import FormatError
 from convlog.ops.counts import read_counts
@@ -17,7 +18,9 @@ _COUNTS = {"builtin": "built_in_ops", "custom": "custom_ops", "select": "select_
 
 def cleaned(log: TocoConversionLog) -> TocoConversionLog:
     """With all its text valid. protobuf reads text that it cannot write as JSON."""
-    fields = {_COUNTS[kind]: dict(counts) for kind, counts in read_counts(log).items()}
+    fields: dict[str, Any] = {
+        _COUNTS[kind]: dict(counts) for kind, counts in read_counts(log).items()
+    }
     for field, value in log.ListFields():
         if field.type == field.TYPE_STRING:
             is_one = isinstance(value, str | bytes)
@@ -36,7 +39,7 @@ def with_tflite_names(log: TocoConversionLog) -> TocoConversionLog:
     for use, count in mix.items():
         counts = getattr(copy, _COUNTS[use.kind])
         counts[use.name] = min(counts[use.name] + count, MAX_COUNT)
-    counted = {use.name for use in mix}
+    counted = {use.name for use in mix if use.kind != "select"}
 
     def spelled(name: str) -> str:
         return name if name in counted else canonical(name)

@@ -23,7 +23,7 @@ MAX_OP_VERSION = 255
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9._+-]{0,63}")
 _NEWER_OP = re.compile(r"BUILTIN_([0-9]{1,9})")
-_FIELDS = {
+_FIELDS: dict[str, tuple[type, object]] = {
     "format": (int, PROFILE_FORMAT),
     "name": (str, None),
     "source": (str, ""),

@@ -33,10 +33,8 @@ class Signature:
 
 
 def format_signature(op: OpSignature | Signature) -> str:
-    inputs, outputs = (
-        "".join([_format_operand(spec.type, spec.dims) for spec in side])
-        for side in (op.inputs, op.outputs)
-    )
+    inputs = "".join([_format_operand(spec.type, spec.dims) for spec in op.inputs])
+    outputs = "".join([_format_operand(spec.type, spec.dims) for spec in op.outputs])
     return f"INPUT:{inputs}OUTPUT:{outputs}NAME:{op.name}::VERSION:{op.version}"
 
 

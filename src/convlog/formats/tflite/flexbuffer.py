@@ -11,7 +11,14 @@ MAX_FLEXBUFFER_GROWTH = 16
 _VALUE_COST = 8
 
 # What the flatbuffers package raises on bytes that are something else.
-_NOT_A_FLEXBUFFER = (struct.error, ArithmeticError, LookupError, TypeError, ValueError)
+_NOT_A_FLEXBUFFER = (
+    struct.error,
+    AssertionError,
+    ArithmeticError,
+    LookupError,
+    TypeError,
+    ValueError,
+)
 
 
 class Decoder:

@@ -28,7 +28,7 @@ class Model:
 
 @contextmanager
 def read_model(view: memoryview) -> Iterator[Model]:
-    if view[4:8] != b"TFL3":
+    if bytes(view[4:8]) != b"TFL3":
         raise FormatError("this is not a TFLite model")
     with root_of(view) as root:
         subgraphs, _ = root.children(slots.Model.SUBGRAPHS, "subgraphs", MAX_SUBGRAPHS)

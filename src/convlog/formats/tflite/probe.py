@@ -28,13 +28,14 @@ PACKAGES = {
     "tflite_micro": "tflite-micro",
 }
 
-# A runtime cannot list its custom ops, so it is asked for those that stock builds are known to have.
+# A runtime cannot list its custom ops, so it is asked for those that stock builds have.
 _CUSTOM_OPS = ("AudioSpectrogram", "Mfcc", "NumericVerify", "TFLite_Detection_PostProcess")
 _MICRO_CUSTOM_OPS = (
     *("CIRCULAR_BUFFER", "TFLite_Detection_PostProcess", "ethos-u", "SignalDelay", "SignalEnergy"),
     *("SignalFftAutoScale", "SignalFilterBank", "SignalFilterBankLog", "SignalFramer"),
     *("SignalFilterBankSpectralSubtraction", "SignalFilterBankSquareRoot", "SignalIrfft"),
     *("SignalOverlapAdd", "SignalPCAN", "SignalRfft", "SignalStacker", "SignalWindow"),
+    "TFLM_DECODE",
 )
 _ERF_NODE_DEF = "\x12\x03Erf\x1a\x00*\x07\n\x01T\x12\x020\x01"  # op: "Erf", with T = float
 _UNRESOLVED = re.compile("unresolved custom op", re.IGNORECASE)

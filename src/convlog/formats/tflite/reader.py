@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from convlog.formats.tflite import metadata, slots
 from convlog.formats.tflite.model import Model, read_model, tensor_specs
@@ -20,7 +20,15 @@ _OPERAND_COST = 12
 _DIM_COST = 3
 
 T = TypeVar("T")
-Row = tuple[int, int, tuple[int, ...], tuple[int, ...]]  # subgraph, operator code, inputs, outputs
+
+
+class _Wiring(NamedTuple):
+    """For each op, the indices that tie it to the rest of the model."""
+
+    subgraphs: list[int]
+    codes: list[int]
+    inputs: list[tuple[int, ...]]
+    outputs: list[tuple[int, ...]]
 
 
 def read_graph(buffer: bytes | bytearray | memoryview, *, details: bool = True) -> Graph:
@@ -30,10 +38,10 @@ def read_graph(buffer: bytes | bytearray | memoryview, *, details: bool = True) 
 
 
 def graph_of(model: Model, specs: Sequence[TensorSpec], *, details: bool = True) -> Graph:
-    rows = _rows(model)
-    ops = _shared_ops(model, rows, specs)
+    wiring = _wiring(model)
+    ops = _shared_ops(model, wiring, specs)
     if details:
-        ops = tuple(_detailed_ops(model, rows, specs, ops))
+        ops = tuple(_detailed_ops(model, wiring, specs, ops))
     signatures = metadata.signature_defs(model)
     buffers = metadata.metadata_buffers(model)
     conversion = metadata.conversion_metadata(model, buffers)
@@ -70,13 +78,13 @@ def operands(model: Model, specs: Sequence[TensorSpec]) -> list[Operand]:
     )
 
 
-def _rows(model: Model) -> list[Row]:
+def _wiring(model: Model) -> _Wiring:
     codes = model.ops.numbers(slots.Operator.OPCODE_INDEX, "I")
     if max(codes, default=-1) >= len(model.codes):
         raise damaged(f"an op has operator code {max(codes)}, of {len(model.codes)} in the table")
     subgraphs = [index for index, count in enumerate(model.op_counts) for _ in range(count)]
     inputs, outputs = map(model.ops.vectors, (slots.Operator.INPUTS, slots.Operator.OUTPUTS))
-    return list(zip(subgraphs, codes, inputs, outputs, strict=True))
+    return _Wiring(subgraphs, codes, inputs, outputs)
 
 
 def _by_index(model: Model, tensors: Sequence[T]) -> list[dict[int, T]]:
@@ -85,29 +93,28 @@ def _by_index(model: Model, tensors: Sequence[T]) -> list[dict[int, T]]:
 
 
 def _shared_ops(
-    model: Model, rows: list[Row], specs: Sequence[TensorSpec]
+    model: Model, wiring: _Wiring, specs: Sequence[TensorSpec]
 ) -> tuple[OpSignature, ...]:
     """Codes and operands alone, so that ops that are alike can be one object."""
     # Specs are compared by identity, which is much quicker than by value.
-    spec_of: dict[int | None, TensorSpec] = {id(spec): spec for spec in specs}
+    identities = list(map(id, specs))
+    spec_of: dict[int | None, TensorSpec] = dict(zip(identities, specs, strict=True))
     spec_of[None] = OMITTED
-    finders = [tensors.get for tensors in _by_index(model, list(map(id, specs)))]
-    keys = [
-        (subgraph, code, len(inputs), *map(finders[subgraph], inputs + outputs))
-        for subgraph, code, inputs, outputs in rows
-    ]
-    ops, sizes = {}, {}
-    for key in set(keys):
-        subgraph, code, input_count, *found = key
-        operands = tuple(spec_of[identity] for identity in found)
-        ops[key] = _op(model.codes[code], subgraph, operands[:input_count], operands[input_count:])
-        sizes[key] = len(ops[key].name) + sum(
-            _OPERAND_COST + _DIM_COST * len(spec.dims or ()) for spec in operands
-        )
-    limit = MAX_LOG_GROWTH * len(model.root.view) + _LOG_ALLOWANCE
-    if max(sizes.values(), default=0) * len(keys) > limit < sum(map(sizes.__getitem__, keys)):
+    finders = [tensors.get for tensors in _by_index(model, identities)]
+    seen: dict[tuple[int | None, ...], tuple[OpSignature, int]] = {}
+    ops, room = [], MAX_LOG_GROWTH * len(model.root.view) + _LOG_ALLOWANCE
+    for subgraph, code, inputs, outputs in zip(*wiring, strict=True):
+        key = (subgraph, code, len(inputs), *map(finders[subgraph], inputs + outputs))
+        if (found := seen.get(key)) is None:
+            operands = tuple(map(spec_of.__getitem__, key[3:]))
+            op = _op(model.codes[code], subgraph, operands[: len(inputs)], operands[len(inputs) :])
+            size = sum([_OPERAND_COST + _DIM_COST * len(spec.dims or ()) for spec in operands])
+            found = seen[key] = op, len(op.name) + size
+        ops.append(found[0])
+        room -= found[1]
+    if room < 0:
         raise damaged(f"its log would be more than {MAX_LOG_GROWTH} times the file's size")
-    return tuple(map(ops.__getitem__, keys))
+    return tuple(ops)
 
 
 def _op(
@@ -122,15 +129,20 @@ def _op(
 
 
 def _detailed_ops(
-    model: Model, rows: list[Row], specs: Sequence[TensorSpec], ops: Sequence[OpSignature]
+    model: Model, wiring: _Wiring, specs: Sequence[TensorSpec], ops: Sequence[OpSignature]
 ) -> Iterator[OpSignature]:
     options = OptionReader(model.ops)
     tensors, omitted = _by_index(model, operands(model, specs)), Operand()
-    for op, (subgraph, _, inputs, outputs), builtin, custom in zip(
-        ops, rows, options.builtin_options(), options.custom_options(), strict=True
+    for op, inputs, outputs, builtin, custom in zip(
+        ops,
+        wiring.inputs,
+        wiring.outputs,
+        options.builtin_options(),
+        options.custom_options(),
+        strict=True,
     ):
-        ins = [tensors[subgraph].get(index, omitted) for index in inputs]
-        outs = [tensors[subgraph].get(index, omitted) for index in outputs]
+        ins = [tensors[op.subgraph].get(index, omitted) for index in inputs]
+        outs = [tensors[op.subgraph].get(index, omitted) for index in outputs]
         yield replace(
             op,
             builtin_options=builtin,

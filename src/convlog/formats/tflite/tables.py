@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import accumulate, pairwise
+from operator import add, itemgetter
 from typing import Any, TypeVar
 
 from convlog.errors import FormatError
@@ -30,7 +31,7 @@ _uint32 = struct.Struct("<I").unpack_from
 _uint16 = struct.Struct("<H").unpack_from
 
 T = TypeVar("T")
-Row = tuple[int, tuple[int, ...]]  # where a table starts, and where in it each field is, or 0
+Layout = tuple[int, ...]  # by slot, where in a table the field is, or 0
 Span = tuple[int, int]  # where some bytes start, and how many there are
 
 
@@ -57,14 +58,14 @@ def _unpacker(code: str, count: int) -> Callable[[memoryview, int], tuple[Any, .
     return struct.Struct(f"<{count}{code}").unpack_from
 
 
-class _File(dict[int, tuple[int, ...]]):
+class _File(dict[int, Layout]):
     """A flatbuffer, what is left to spend on it, and its vtables by position."""
 
     def __init__(self, view: memoryview) -> None:
         self.view = view
         self.budget = MAX_REREADS * len(view) + _ALLOWANCE
 
-    def __missing__(self, position: int) -> tuple[int, ...]:
+    def __missing__(self, position: int) -> Layout:
         # struct would count a negative position from the end.
         if position < 0:
             raise damaged("an offset points before the start of the file")
@@ -83,39 +84,43 @@ class _File(dict[int, tuple[int, ...]]):
     def tables_at(self, positions: list[int]) -> "Tables":
         """Position 0 stands for an absent table, in which every field is absent."""
         view = self.view
-        rows = [(at, self[at - _int32(view, at)[0]] if at else _NO_FIELDS) for at in positions]
-        return Tables(self, rows)
+        layouts = [self[at - _int32(view, at)[0]] if at else _NO_FIELDS for at in positions]
+        return Tables(self, positions, layouts)
 
 
 class Tables:
     """Tables of one type. A method takes a field's slot, and gives its value in each table."""
 
-    def __init__(self, file: _File, rows: list[Row]) -> None:
+    def __init__(self, file: _File, positions: list[int], layouts: list[Layout]) -> None:
         self._file = file
-        self._rows = rows
+        self._positions = positions
+        self._layouts = layouts
         self.view = file.view
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._positions)
 
-    def select(self, indices: Iterable[int]) -> "Tables":
-        return Tables(self._file, [self._rows[index] for index in indices])
+    def select(self, indices: Sequence[int]) -> "Tables":
+        positions = [self._positions[index] for index in indices]
+        return Tables(self._file, positions, [self._layouts[index] for index in indices])
 
     def present(self, slot: int) -> list[bool]:
-        return [fields[slot] > 0 for _, fields in self._rows]
+        return [fields[slot] > 0 for fields in self._layouts]
 
     def numbers(self, slot: int, code: str, default: Any = 0) -> list[Any]:
+        if self._is_unused(slot):
+            return [default] * len(self)
         view, unpack = self.view, _unpacker(code, 1)
         return [
             unpack(view, at + offset)[0] if (offset := fields[slot]) else default
-            for at, fields in self._rows
+            for at, fields in zip(self._positions, self._layouts, strict=True)
         ]
 
     def spans(self, slot: int, item_size: int = 1) -> list[Span]:
         """Where each vector's items start and how many there are. They are checked, not read."""
         view, size = self.view, len(self.view)
         spans = [(at + 4, _uint32(view, at)[0]) if at else (0, 0) for at in self._targets(slot)]
-        if any(start + count * item_size > size for start, count in spans):
+        if [start for start, count in spans if start + count * item_size > size]:
             raise damaged("a vector runs past the end of the file")
         return spans
 
@@ -157,14 +162,17 @@ class Tables:
         positions: list[int] = []
         for start, count in spans:
             offsets = _unpacker("I", count)(self.view, start)
-            positions += map(int.__add__, range(start, start + 4 * count, 4), offsets)
+            positions += map(add, range(start, start + 4 * count, 4), offsets)
         return self._file.tables_at(positions), counts
+
+    def _is_unused(self, slot: int) -> bool:
+        return not any(map(itemgetter(slot), self._layouts))
 
     def _targets(self, slot: int) -> list[int]:
         view = self.view
         return [
             (field := at + offset) + _uint32(view, field)[0] if (offset := fields[slot]) else 0
-            for at, fields in self._rows
+            for at, fields in zip(self._positions, self._layouts, strict=True)
         ]
 
     def _afford(self, counts: list[int], item_size: int) -> None:

@@ -1,0 +1,54 @@
+"""Fuzz a reader with atheris. Any exception but FormatError is a finding.
+
+Usage: python tools/fuzz.py tflite|bigdl|signature [libFuzzer's folders and flags]
+"""
+
+import json
+import sys
+from contextlib import suppress
+
+import atheris
+
+with atheris.instrument_imports(include=["convlog"]):
+    from convlog.errors import FormatError
+    from convlog.formats.api import build_log, describe
+    from convlog.formats.bigdl import reader as bigdl
+    from convlog.formats.dump import dump_model, json_ready
+    from convlog.formats.log import log_of
+    from convlog.ops.signature import format_signature, parse_signature
+
+
+def read_model(data: bytes) -> None:
+    for text in build_log(data).op_signatures:
+        read_signature(text.encode())
+    describe(data).output.SerializeToString()
+    json.dumps(json_ready(dump_model(data)), allow_nan=False)
+
+
+def read_tflite(data: bytes) -> None:
+    read_model(data[:4] + b"TFL3" + data[8:])
+
+
+def read_bigdl(data: bytes) -> None:
+    log_of(bigdl.read_graph(memoryview(data)))  # even what would not be taken for BigDL
+    read_model(data)
+
+
+def read_signature(data: bytes) -> None:
+    signature = parse_signature(data.decode(errors="replace"))
+    assert parse_signature(format_signature(signature)) == signature
+
+
+def main(target: str, *flags: str) -> None:
+    read = {"tflite": read_tflite, "bigdl": read_bigdl, "signature": read_signature}[target]
+
+    def attempt(data: bytes) -> None:
+        with suppress(FormatError):
+            read(data)
+
+    atheris.Setup([sys.argv[0], *flags], attempt)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
