@@ -35,6 +35,7 @@ FORMS = {
     "one line": lambda message: text_format.MessageToBytes(message, as_one_line=True),
     "comment": lambda message: b"\n# caf\xc3\xa9\n\n" + as_text(message) + b"\n\n",
     "windows": lambda message: b"\xef\xbb\xbf" + as_text(message).replace(b"\n", b"\r\n"),
+    "old mac": lambda message: b"# a comment\r" + as_text(message).replace(b"\n", b"\r"),
     "json": as_json,
     "json, windows": lambda message: b"\xef\xbb\xbf\r\n" + as_json(message).replace(b"\n", b"\r\n"),
     "json, field names": lambda message: json_format.MessageToJson(

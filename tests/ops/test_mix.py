@@ -142,6 +142,14 @@ def test_the_data_type_is_the_one_computed_in(name, inputs, output):
     assert use.data_type == "int8"
 
 
+def test_two_spellings_each_keep_their_signatures():
+    signatures = [signature("Conv", 1), signature("CONV_2D", 2), signature("CONV_2D", 2)]
+    assert op_mix(Log(op_signatures=signatures)) == {
+        ("CONV_2D", "builtin", 1, "float"): 1,
+        ("CONV_2D", "builtin", 2, "float"): 2,
+    }
+
+
 def test_names_that_are_not_text():
     data = Log(built_in_ops={"ADD": 1}, custom_ops={"a~": 3}, op_signatures=[signature("a~")])
     log = Log.FromString(data.SerializeToString().replace(b"~", b"\xff"))

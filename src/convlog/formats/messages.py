@@ -1,17 +1,20 @@
 """Read one protobuf message from a file in binary, text format or JSON."""
 
 import codecs
+import io
 import re
+from itertools import islice
 from typing import TypeVar
 
 from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError, Message
 
 from convlog.errors import FormatError
-from convlog.formats.protowire import VARINT, fields
+from convlog.formats.protowire import fields
 from convlog.wire.limits import MAX_REQUEST_BYTES
 
 MAX_MESSAGE_BYTES = MAX_REQUEST_BYTES  # a larger one could not be sent
+PROBED_FIELDS = 1_000
 MAX_REASON_CHARS = 300  # protobuf quotes the line at fault, however long
 
 M = TypeVar("M", bound=Message)
@@ -31,7 +34,9 @@ def read_message(view: memoryview, message_class: type[M]) -> M:
     try:
         if _BINARY.search(view) or (not _TEXT_START.match(view) and _is_wire(view)):
             message.ParseFromString(bytes(view))
-        elif (text := str(view, "utf-8-sig")).lstrip().startswith("{"):
+            return message
+        text = io.TextIOWrapper(io.BytesIO(view), "utf-8-sig").read()
+        if text.lstrip().startswith("{"):
             json_format.Parse(text, message)
         else:
             text_format.Parse(text, message)
@@ -47,6 +52,6 @@ def read_message(view: memoryview, message_class: type[M]) -> M:
 
 def _is_wire(view: memoryview) -> bool:
     try:
-        return all(field.wire_type == VARINT or field.value for field in fields(view))
+        return bool(list(islice(fields(view), PROBED_FIELDS)))
     except FormatError:
         return False

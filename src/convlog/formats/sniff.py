@@ -38,7 +38,7 @@ _MAGIC = {
 
 _CLASS_NAME = re.compile(rb"([a-z_][\w$]*\.)+[A-Z][\w$]*")
 _BIGDL_PACKAGE = re.compile(rb":.com\.intel\.analytics\.", re.DOTALL)  # as field 7
-_BIGDL_TEXT = re.compile(r'^\s*moduleType\s*:\s*"', re.MULTILINE)
+_BIGDL_TEXT = re.compile(r'^[ \t]*moduleType\s*:\s*"', re.MULTILINE)
 _CONTROL = re.compile(rb"[\x00-\x1f]")
 _SIGNATURE_OR_NAME = re.compile(rb"\x2a..?INPUT:|\A(\x0a[\x01-\x40][\w.:-]+){2}", re.DOTALL)
 
@@ -49,7 +49,7 @@ _LOG_CONTENT = re.compile(
     r"\b(op_?(list|signatures)|(built_?in|custom|select)_?ops|toco_?err_?logs|log_?generation_?ts)\b",
     re.IGNORECASE,
 )
-_FIRST_NAME = re.compile(r'(?:\s|#[^\n]*\n)*(?:\{\s*")?(\w+)"?\s*[:{<]')
+_FIRST_NAME = re.compile(r'(?:\s|#[^\r\n]*[\r\n])*(?:\{\s*")?(\w+)"?\s*[:{<]')
 
 
 class OtherFormat(FormatError):
@@ -71,7 +71,7 @@ def sniff(view: memoryview) -> Format:
         if re.match(magic, head, re.DOTALL):
             raise OtherFormat(f"this is {what}")
 
-    found, fault = _head_fields(view)
+    found, fault = _head_fields(view, HEAD_FIELDS)
     shape = [(field.number, field.wire_type) for field in found]
     if shape[:1] == [(1, VARINT)]:
         if shape[1:] == [(2, DELIMITED)]:
@@ -95,15 +95,17 @@ def sniff(view: memoryview) -> Format:
         return "log"
     if _BIGDL_TEXT.search(text):
         raise OtherFormat(f"this is a BigDL text definition, from saveDefinition; {_RESAVE}")
+    if _LOG_CONTENT.search(text):
+        raise UnknownFormat("this names a log's fields, but something else comes before them")
     if len(view) < 8:
         raise UnknownFormat("the file is too short to be a model: it may be truncated")
     raise UnknownFormat("this is not a TFLite model, a BigDL model or a conversion log")
 
 
-def _head_fields(view: memoryview) -> tuple[list[Field], FormatError | None]:
+def _head_fields(view: memoryview, count: int) -> tuple[list[Field], FormatError | None]:
     found: list[Field] = []
     try:
-        found.extend(islice(fields(view), HEAD_FIELDS))
+        found.extend(islice(fields(view), count))
     except FormatError as fault:
         return found, fault
     return found, None
@@ -117,7 +119,7 @@ def _fits_log(field: Field) -> bool:
     if field.number > 13 or field.wire_type != (VARINT if field.number in (8, 9) else DELIMITED):
         return False
     if field.number in (2, 3, 4):  # an entry of a count map
-        entry, fault = _head_fields(field.value)
+        entry, fault = _head_fields(field.value, 2)
         return not fault and all(
             (part.number, part.wire_type) == (2, VARINT)
             or ((part.number, part.wire_type) == (1, DELIMITED) and _is_plain(part))

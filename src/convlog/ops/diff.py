@@ -97,18 +97,18 @@ def op_changes(before: Mapping[OpUse, int], after: Mapping[OpUse, int]) -> tuple
             change="changed" if old[op] and new[op] else "added" if new[op] else "removed",
             count_before=sum(usage.count for usage in old[op]),
             count_after=sum(usage.count for usage in new[op]),
-            before=old[op],
-            after=new[op],
+            before=tuple(old[op]),
+            after=tuple(new[op]),
         )
         for op in sorted({*old, *new})
         if old[op] != new[op]
     )
 
 
-def _by_op(mix: Mapping[OpUse, int]) -> dict[tuple[str, Kind], tuple[Usage, ...]]:
-    usages: dict[tuple[str, Kind], tuple[Usage, ...]] = defaultdict(tuple)
+def _by_op(mix: Mapping[OpUse, int]) -> dict[tuple[str, Kind], list[Usage]]:
+    usages: dict[tuple[str, Kind], list[Usage]] = defaultdict(list)
     for use, count in sorted(mix.items()):
-        usages[use.name, use.kind] += (Usage(use.version, use.data_type, count),)
+        usages[use.name, use.kind].append(Usage(use.version, use.data_type, count))
     return usages
 
 

@@ -61,7 +61,7 @@ def op_mix(log: TocoConversionLog, *, source: bool = False, format: str = "") ->
 
     mix: dict[OpUse, int] = {}
     for filed_as, counts in totals.items():
-        for written, left in counts.items():
+        for written, left in sorted(counts.items()):  # a map has no order of its own
             if keeps_names:
                 name, kind = written, filed_as
             elif has_kinds:
@@ -69,14 +69,15 @@ def op_mix(log: TocoConversionLog, *, source: bool = False, format: str = "") ->
             else:
                 name, kind = _filed(written)
             # A signature has the op's name in op_list, where a select op carries its prefix.
-            in_signature = FLEX_PREFIX + name if kind == "select" else name
-            split = splits.get(in_signature) or splits.get(written) or {}
-            for (version, data_type), count in split.items():
-                if taken := min(count, left):
-                    use = OpUse(name, kind, version, data_type)
-                    mix[use] = mix.get(use, 0) + taken
-                    split[version, data_type] -= taken
-                    left -= taken
+            listed = FLEX_PREFIX + name if kind == "select" else written
+            split = splits.get(listed) or splits.get(name) or {}
+            while left and split:
+                detail, count = split.popitem()
+                if count > left:
+                    split[detail], count = count - left, left
+                use = OpUse(name, kind, *detail)
+                mix[use] = mix.get(use, 0) + count
+                left -= count
             if left:
                 use = OpUse(name, kind, 0, "")
                 mix[use] = mix.get(use, 0) + left
