@@ -1,5 +1,7 @@
 """Every cause, and what usually helps. The names are stored, so they never change."""
 
+from collections.abc import Sized
+
 _FLEX = "add tf.lite.OpsSet.SELECT_TF_OPS to target_spec.supported_ops and ship the Flex delegate"
 _CUSTOM = "set allow_custom_ops and register a kernel for each in the runtime"
 
@@ -21,7 +23,7 @@ HINTS = {
         f"Otherwise set _experimental_lower_tensor_list_ops = False, {_FLEX}."
     ),
     "gpu_incompatible": (
-        "Replace these ops, or drop GPU from experimental_supported_backends to run them on the CPU."
+        "Replace these ops, or drop GPU from experimental_supported_backends to run on the CPU."
     ),
     "control_flow_v1": "Call tf.compat.v1.enable_control_flow_v2(), then build the graph again.",
     "no_lowering": "Rewrite the op with supported ones, or register a decomposition or lowering.",
@@ -42,7 +44,7 @@ HINTS = {
     "onnx_custom_op_not_allowed": (
         "Rewrite the op, or add it to the custom op allow-list and register a kernel for it."
     ),
-    "onnx_unsupported_shape": "onnx2tf converts this op for some shapes only. Reshape or rewrite it.",
+    "onnx_unsupported_shape": "onnx2tf converts this op for some shapes only. Change its shape.",
     "onnx_unsupported_use": (
         "onnx2tf converts this op, but not with these inputs or attributes. Simplify the graph so "
         "that its parameters are constant, or rewrite it."
@@ -54,7 +56,7 @@ HINTS = {
     "unsupported_layer": "Replace the layer in the source model, or give BigDL a converter for it.",
     "unsupported_layer_option": "Remove the layer or option that BigDL's loader does not handle.",
     "quantization_unsupported_op": (
-        "Add tf.lite.OpsSet.TFLITE_BUILTINS to target_spec.supported_ops to leave these ops in float."
+        "Add tf.lite.OpsSet.TFLITE_BUILTINS to target_spec.supported_ops to keep them in float."
     ),
     "missing_representative_dataset": (
         "Set converter.representative_dataset to a function that yields typical inputs."
@@ -99,7 +101,7 @@ HINTS = {
 }
 
 # Without blockers, these cover unrelated failures, which the message's wording tells apart.
-BROAD = frozenset(
+_BROAD = frozenset(
     {
         "unknown",
         "environment",
@@ -112,6 +114,11 @@ BROAD = frozenset(
         "native_crash",
     }
 )
+
+
+def is_vague(cause: str, blockers: Sized) -> bool:
+    """Whether the cause and blockers say too little to group by."""
+    return not len(blockers) and (cause in _BROAD or cause not in HINTS)
 
 
 def hint(cause: str) -> str:

@@ -39,7 +39,7 @@ _CHATTY = r"\b(?:DEBUG|INFO|WARN(?:ING)?)\b|(?:^| )[VDIW](?:\d{4} |[ /])"
 # Starts every line that was logged below error level.
 CHATTER = "INFO: "
 # Starts a line that a tool itself marks as its error.
-ALARM = "error: "
+ALARM = "ERROR: "
 
 # These are printed at the start of a line, so whatever precedes one was added to every line.
 _LANDMARKS = ("Traceback (most recent call last):\n", "<unknown>:0: note: ", "Original traceback:")
@@ -73,7 +73,7 @@ def without_prefixes(text: str) -> str:
 def _mark(prefix: re.Match[str]) -> str:
     if re.search(_CHATTY, prefix[0]):
         return CHATTER
-    return ALARM if prefix[0].endswith("ERROR: ") else ""
+    return ALARM if prefix[0].endswith(ALARM) else ""
 
 
 def _unescape(found: re.Match[str]) -> str:

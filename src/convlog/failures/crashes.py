@@ -13,8 +13,10 @@ _SIGNALS = {
     "Killed": "SIGKILL",
 }
 _DEATH = (
-    rf"(?m)(?:^|Fatal Python error: |Windows fatal exception: |line \d+: +\d+ )({'|'.join(_SIGNALS)})"
-    r"(?:$|: \d+| +\(core dumped\)|  )|^The process died(?: of (SIG\w{1,12})|\b)|died with <Signals\.(\w+)"
+    rf"(?m)(?:^|Fatal Python error: |Windows fatal exception: |line \d+: +\d+ )"
+    rf"({'|'.join(_SIGNALS)})"
+    r"(?:$|: \d+| +\(core dumped\)|  )"
+    r"|^The process died(?: of (SIG\w{1,12})|\b)|died with <Signals\.(\w+)"
 )
 _SITE = r"(?m)^(?:Crashed|The process died(?: of \w+)?) in ([\w.]{1,200}\w)"
 _LAST_WORDS = r"(?:Check failed|LLVM ERROR|terminate called|what\(\):|Assertion `).*"

@@ -11,26 +11,26 @@ from convlog.failures.verdict import OP
 
 _FLOAT_OPS = """
     Atan2 AvgPool BiasAdd Ceil Conv2D Conv2DBackpropInput Conv3D Conv3DBackpropInputV2 Cos
-    DepthwiseConv2dNative Einsum Elu Exp Floor FusedBatchNorm FusedBatchNormV3 Gelu LRN LeakyRelu Log
-    Log1p LogSoftmax MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 MaxPool Reciprocal Relu
+    DepthwiseConv2dNative Einsum Elu Exp Floor FusedBatchNorm FusedBatchNormV3 Gelu LRN LeakyRelu
+    Log Log1p LogSoftmax MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 MaxPool Reciprocal Relu
     Relu6 ResizeBilinear Round Rsqrt Sigmoid Sin Softmax Softplus Sqrt Square Tanh
 """
 _ARITHMETIC_OPS = """
-    Abs Add AddN AddV2 ArgMax ArgMin Bucketize Cumsum Div Equal FloorDiv FloorMod Greater GreaterEqual
-    Less LessEqual Max Maximum Mean Min Minimum Mul Neg NotEqual Pow Prod Range RealDiv SegmentSum Sign
-    SquaredDifference Sub Sum TopKV2 UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd
-    UnsortedSegmentSum ZerosLike
+    Abs Add AddN AddV2 ArgMax ArgMin Bucketize Cumsum Div Equal FloorDiv FloorMod Greater
+    GreaterEqual Less LessEqual Max Maximum Mean Min Minimum Mul Neg NotEqual Pow Prod Range
+    RealDiv RightShift SegmentSum Sign SquaredDifference Sub Sum TopKV2 UnsortedSegmentMax
+    UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum ZerosLike
 """
 _MOVING_OPS = """
     BatchToSpaceND BroadcastTo Cast ConcatV2 DepthToSpace ExpandDims Fill Gather GatherNd GatherV2
     MatrixDiag MatrixSetDiag MirrorPad OneHot Pack Pad PadV2 Reshape ResizeNearestNeighbor
-    ReverseSequence ReverseV2 ScatterNd Select SelectV2 Slice SpaceToBatchND SpaceToDepth Split SplitV
-    Squeeze StridedSlice Tile Transpose Unique Unpack Where
+    ReverseSequence ReverseV2 ScatterNd Select SelectV2 Slice SpaceToBatchND SpaceToDepth Split
+    SplitV Squeeze StridedSlice Tile Transpose Unique Unpack Where
 """
 
 _RARE = {"float64", "float16", "bfloat16", "complex64", "complex128", "uint16", "uint32", "uint64"}
 _NARROW = {"int8", "uint8", "int16", "string"}
-# By the op's name in lower case without underscores, which TensorFlow's and TFLite's dialects share.
+# By the op's name in lower case without underscores, which the tf and tfl dialects share.
 _TROUBLE = {
     op.lower(): types
     for ops, types in (
@@ -40,7 +40,7 @@ _TROUBLE = {
     )
     for op in ops.split()
 }
-# These take a shape or an axis first, or hold their data in a later operand.
+# These take a shape first.
 _INDEX_FIRST = {"conv2dbackpropinput", "conv3dbackpropinputv2"}
 
 

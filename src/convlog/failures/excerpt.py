@@ -25,14 +25,14 @@ def excerpt(text: str) -> str:
             merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
         else:
             merged.append((start, end))
-    return "\n".join(_whole_lines(text, start, end) for start, end in merged)
+    return "\n".join(_trimmed(text, start, end) for start, end in merged)
 
 
-def _whole_lines(text: str, start: int, end: int) -> str:
+def _trimmed(text: str, start: int, end: int) -> str:
     """Half a secret, or a source line without its frame, would get past the scrubber."""
     piece = text[start:end]
     if end < len(text):
-        piece = piece[: max(piece.rfind("\n", -LEAD_CHARS), 0) or piece.rfind(" ") + 1]
+        piece = piece[: max(piece.rfind("\n"), piece.rfind(" "), 0)]
     if start:
         cut = re.search(r"\n(?=\S)", piece[:LEAD_CHARS]) or re.search(r"\s", piece)
         piece = piece[cut.end() :] if cut else ""

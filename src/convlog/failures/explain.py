@@ -77,18 +77,19 @@ def _judge(text: str, reported: str = "") -> tuple[Verdict, str]:
     for error in (last, *earlier):
         found = rules.classify(f"{error}\n{reported}")
         # A missing file or module on the way to another error was probably expected.
-        if found and (error is last or found.cause not in causes.BROAD):
+        if found and (error is last or found.cause not in ("environment", "input_not_found")):
             break
     else:
         found, error = rules.apply(rules.LAST_RESORT, last), last
 
     # An exception that reports a child's death also has what the child said, which tells more.
     signal_name = crashes.signal_in(focus.headline(last) if focus.is_exception(last) else last)
-    if signal_name is not None and (not found or found.cause in causes.BROAD):
+    vague = not found or causes.is_vague(found.cause, found.blockers)
+    if signal_name is not None and vague:
         return Verdict("native_crash"), crashes.describe_crash(signal_name, last)
     if not found:
         return Verdict("unknown"), focus.from_headline(last)
-    if found.start < len(error) and (found.cause in causes.BROAD or found.start > MAX_LEAD_CHARS):
+    if found.start < len(error) and (vague or found.start > MAX_LEAD_CHARS):
         line = error.rfind("\n", 0, found.start) + 1
         error = error[max(line, found.start - MAX_LINE_CHARS // 2) :]
     return found, error

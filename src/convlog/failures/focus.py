@@ -24,8 +24,10 @@ _NOISE = (
     # TensorFlow warns of Select and custom ops when it succeeds.
     r"|.*(?:custom op implementation|following (?:Select TFop|flex op))\(s\):\n\w+ ops: .*"
     r"|.*Unable to register cu\w+ factory.*|.*failed call to cuInit.*"
-    rf"|{CHATTER.strip()}(?! Converting unsupported operation).*|warning: .*|.{{0,20}} \w*Warning: .*"
-    r"|(?:[Ee]rror: )?(?:Process completed with exit code|Job failed: ).*|make(?:\[\d+\])?: \*\*\*.*"
+    rf"|{CHATTER.strip()}(?! Converting unsupported operation).*"
+    r"|warning: .*|.{0,20} \w*Warning: .*"
+    r"|(?:Error: |ERROR: )?(?:Process completed with exit code|Job failed: ).*"
+    r"|make(?:\[\d+\])?: \*\*\*.*"
     r"|```\w*|Original traceback:|Use tlparse .*|Details:|Cleaning up .*)\n"
 )
 _SEE_CONSOLE = r"(?:TOCO failed\.? )?[Ss]ee console for info\.?"
@@ -96,4 +98,8 @@ def _name_onnx_op(text: str) -> str:
     """onnx2tf 1 names the op that failed only in its log of progress."""
     progress, failed, _ = text.partition("The trace log is below")
     ops = re.findall(r"onnx_op_type: (\w+)", progress) if failed else []
-    return f"{text}\nonnx2tf failed at {ops[-1]}" if ops else text
+    return (
+        re.sub(r"(?:\nSystemExit: 1)?\Z", f"\nonnx2tf failed at {ops[-1]}", text, count=1)
+        if ops
+        else text
+    )

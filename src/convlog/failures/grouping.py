@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterable
 
-from convlog.failures.causes import BROAD, HINTS
+from convlog.failures.causes import is_vague
 from convlog.failures.focus import headline
 from convlog.failures.verdict import Blocker
 
@@ -21,18 +21,17 @@ _KEPT = (
 )
 _VARYING = (
     r"""(?<!\w)(?:"[^"]*"|'[^']*')|<[^<>]*>|\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}"""
-    r"|(?i:(?<=layer )|(?<=node )|(?<=name: )|(?<=named )|(?<=node: ))\S+"
+    r"|(?i:(?<=layer )|(?<=node )|(?<=tensor )|(?<=array )|(?<=name: )|(?<=named )|(?<=node: ))\S+"
 )
 
 
 def fingerprint(cause: str, blockers: Iterable[Blocker], message: str) -> str:
     """A URL-safe digest. The scrubbed `message` counts only where the rest says too little."""
     ops = sorted({(blocker.op, blocker.data_type) for blocker in blockers})
-    vague = not ops and (cause in BROAD or cause not in HINTS)
     if cause == "invalid_model":
         # What follows the file's name comes from a library underneath, and varies with it.
         message = message.partition("<path>")[0]
-    key = json.dumps([cause, ops, _wording(message) if vague else []])
+    key = json.dumps([cause, ops, _wording(message) if is_vague(cause, ops) else []])
     return f"v{GROUPING_VERSION}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
 
 
@@ -41,7 +40,7 @@ def _wording(message: str) -> list[str]:
     line = headline(message)[:MAX_HEADLINE_CHARS]
     if re.fullmatch(r"'[^']*'", line):
         return ["KeyError"]  # whose text is only the key
-    kept = re.findall(_KEPT, line)
+    kept = re.findall(_KEPT, line) + re.findall(r"'(NoneType|[a-z]+)' object", line)
     for _ in range(2):  # brackets nest
         line = re.sub(_VARYING, " ", line)
     tokens = (token.strip(".,:;!?`").lower() for token in line.split())

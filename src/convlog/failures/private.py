@@ -7,7 +7,10 @@ from urllib.parse import quote
 # A shorter secret is replaced only as a whole word, so that it cannot shred the text.
 MIN_EMBEDDED_SECRET = 8
 
-_KEY = r"(?:token|secret|passw(?:or)?d|passphrase|pwd|credentials?|(?:api|access|private|account)[_-]?key)"
+_KEY = (
+    r"(?:token|secret|passw(?:or)?d|passphrase|pwd|credentials?"
+    r"|(?:api|access|private|account)[_-]?key)"
+)
 _SECRETS = (
     (r"-----BEGIN [A-Z ]{1,40}-----[\w\s+/=:,]*(?:-----END [A-Z ]{1,40}-----)?", "<secret>"),
     (r"(?<![\w+.-])[\w+.-]+://\S*[^\s'\"`.,;:)\]>]", "<url>"),
@@ -41,15 +44,21 @@ _PROSE = (
     r"|because|the|a|can|cannot|could|must|should|failed|exists?|already|found|missing|which|while)"
 )
 _WORD = rf"(?!{_PROSE} )[^\s'\"`<>,;:=/\\]{{1,60}}"
+# Slashes that are part of a sentence.
+_WORD_PAIR = (
+    r"(?i:\\n|(?:(?:and|or|i|o|n|min|max|inputs?|outputs?|true|false|read|write|link|apply"
+    rf"|\d{{1,4}}(?:x\d{{1,4}}|d)?|u?int\d\d?|float\d\d)/?){{2}}|/)[.:]?(?!{_IN_PATH})"
+)
 _PATH = (
-    rf"(?<!{_IN_PATH})[^{_DELIMITERS}/\\]*[/\\]{_IN_PATH}*"
+    rf"(?<!{_IN_PATH})(?=[^{_DELIMITERS}/\\]*[/\\])(?!{_WORD_PAIR}){_IN_PATH}+"
     # A space is part of a path when a later word ends a folder or a file's name.
     rf"(?:(?<![.:])(?: {_WORD}){{1,5}}?(?:[/\\]|{_FILE_END}){_IN_PATH}*){{0,20}}"
-    rf"(?:(?<![.:])(?: [A-Z][\w-]*(?![\w-])){{1,3}}(?! (?!{_PROSE} )[a-z])|(?<![.:]) (?!{_PROSE}\b)[\w-]+$)?"
+    rf"(?:(?<![.:])(?: [A-Z][\w-]*(?![\w-])){{1,3}}(?! (?!{_PROSE} )[a-z])"
+    rf"|(?<![.:]) (?!{_PROSE}\b)[\w-]+$)?"
 )
-_WORD_PAIR = (
-    r"(?i)(?:\\n|/+|(?:and|or|i|o|n|a|min|max|inputs?|outputs?|true|false|read|write|link|apply"
-    r"|\d+(?:x\d+|d)?|u?int\d+|float\d+)(?:/|[.:]?$)){1,4}"
+# The first word of a message that starts with a relative path, unless it is a verb.
+_LEADING = (
+    rf"(?m)(^|Error: |Exception: ){_WORD}(?<!ing)(?<!ed) (?=[\w-]+[/\\]\S{{0,500}}{_FILE_END})"
 )
 _MODULE = r"(?:tf|torch|tensorflow)\."
 _FILE = rf"(?<!{_IN_PATH})(?!{_MODULE}){_IN_PATH}+{_FILE_END}"
@@ -100,7 +109,7 @@ def without_secrets(text: str) -> str:
 
 
 def without_paths(text: str) -> str:
-    text = re.sub(_QUOTED, _quoted_path, text)
+    text = re.sub(_LEADING, r"\1", re.sub(_QUOTED, _quoted_path, text))
     text = re.sub(f"(?m){_PATH}", _path, text)
     text = re.sub(f"(?m){_LABELLED}", r"\1<path>", re.sub(_FILE, "<path>", text))
     return re.sub(_RANDOM, _random, text)
@@ -132,9 +141,6 @@ def _quoted_path(found: re.Match[str]) -> str:
 
 
 def _path(found: re.Match[str]) -> str:
-    first, space, rest = found[0].partition(" ")
-    if re.fullmatch(_WORD_PAIR, first):
-        return first + space + re.sub(r"\S*[/\\].*", "<path>", rest[:1000])
     return "<path>" + found[0][len(found[0].rstrip(".:")) :]
 
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 from convlog.failures.data_types import blocking_types
 from convlog.failures.missing_ops import missing_ops
-from convlog.failures.mlir import TYPED
 from convlog.failures.verdict import OP, Blocker, Verdict, verdict
 
 _OP = f"(?P<op>{OP})"
 _OPS = rf"(?P<op>{OP}(?:, ?{OP}){{0,200}})"
-_GAP = r"[^\n]{0,300}?"
-_NODE = rf"Node (?:number \d+ \()?(?:Flex)?{_OP}(?:\)| \(number \d+f?\))"
+# A node is known by "number" alone, because "Node" often runs into a URL and is scrubbed with it.
+_NODE = rf"(?:number \d+ \(|Node )(?:Flex)?{_OP}(?:\)| \(number \d+f?\))"
 _ONNX = rf"op={_OP} (?:node=\S+ )?reason_code="
 _EXECUTING = r"While executing torch\.ops\."
 _V1_OPS = "(?P<op>Merge|Switch|Enter|Exit|NextIteration|LoopCond)"
@@ -50,7 +49,7 @@ RULES = (
     _rule(
         "no_lowering",
         rf"Lowering not found: (?:torch\.ops\.)?{_OP}",
-        rf"(?:not capturable by Pytorch/XLA:|(?<=\d),?) (?P<op>aten::\w{{1,100}})=\d",
+        r"(?P<op>aten::\w{1,100})=\d",  # torch_xla's count of each op that it cannot capture
         rf"failed to legalize operation 'torch\.(?P<op>aten\.{OP})'",
     ),
     _rule(
@@ -107,12 +106,12 @@ RULES = (
         "runtime_missing_op",
         rf"Didn't find op for builtin opcode '{_OP}'",
         r"Op builtin_code out of range: \d",
-        rf"Failed to get registration from op code (?P<op>[A-Z][A-Z\d_]{{1,60}})\b(?<!CUSTOM)",
+        r"Failed to get registration from op code (?P<op>[A-Z][A-Z\d_]{1,60})\b(?<!CUSTOM)",
     ),
     _rule(
         "runtime_needs_flex",
         r"(?:Select|Regular) TensorFlow op\S{1,4}[^\n]{0,40} not supported by this interpreter",
-        rf"(?:Node number \d+ \(|unresolved custom op: )Flex{_OP}",
+        rf"(?:number \d+ \(|unresolved custom op: )Flex{_OP}",
     ),
     _rule(
         "runtime_needs_custom",
@@ -124,8 +123,7 @@ RULES = (
     _rule(
         "unsupported_data_type",
         rf"'{_OP}' op (?:operand|result) #\d+ must be (?:(?!ranked|\dD |shape)[^'\n]){{1,600}}"
-        + "'"
-        + TYPED.replace("([", "(?P<type>[", 1),
+        r"'(?P<type>[a-z]+\d*)\[",
     ),
     _rule(
         "legalization_failed",
@@ -179,13 +177,13 @@ RULES = (
     ),
     _rule(
         "input_not_found",
-        rf"(?:[Ff]ile|[Dd]irectory|[Pp]ath){_GAP} does not exist",
-        r"No such file or directory|No file or directory found|File not found",
+        r"(?:[Ff]ile|[Dd]irectory|[Pp]ath).{0,300}? does not exist",
+        r"No such file or directory|No file or directory found|File not found|Could not open '",
     ),
     _rule(
         "invalid_model",
-        r"Error parsing message|Cannot parse file|Unable to parse input file|Wire format was corrupt",
-        r"file signature not found",
+        r"Error parsing message|Cannot parse file|Unable to parse input file",
+        r"Wire format was corrupt|file signature not found",
     ),
     _rule("invalid_flatbuffer", r"not a valid Flatbuffer|Model provided has model identifier"),
 )
