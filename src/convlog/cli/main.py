@@ -23,8 +23,8 @@ EXTRAS = {
     "pyarrow": "parquet",
     **dict.fromkeys(("alembic", "fastapi", "fastapi_offline", "grpc_health", "jinja2"), "server"),
     **dict.fromkeys(("grpc_reflection", "plotly", "prometheus_client", "psycopg"), "server"),
-    **dict.fromkeys(("pydantic", "pydantic_settings", "sqlalchemy", "starlette"), "server"),
-    **dict.fromkeys(("anyio", "uvicorn"), "server"),
+    **dict.fromkeys(("pydantic", "sqlalchemy", "starlette"), "server"),
+    **dict.fromkeys(("anyio", "httptools", "uvicorn"), "server"),
 }
 SERVER_COMMANDS = ("serve", "demo", "token", "db")
 

@@ -2,7 +2,9 @@
 
 import hashlib
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 from google.protobuf.unknown_fields import UnknownFieldSet
 
@@ -19,7 +21,18 @@ LAST_FIELD_NUMBER = 13
 MAX_OP_VERSION = 2**31 - 1
 REMEMBERED_GRAPHS = 50_000
 
-Mix = dict[OpUse, int]
+# The ops of source graphs are a kind of their own, so that they never count as converted ones.
+OpKind = Literal["builtin", "select", "custom", "source"]
+
+
+class Use(NamedTuple):
+    name: str
+    kind: OpKind
+    version: int
+    data_type: str
+
+
+Mix = dict[Use, int]
 
 # A graph's ids by a hash of its bytes. It says nothing of what is stored, so cannot go stale.
 _remembered: dict[tuple[bytes, bool, bool, str], tuple[bytes, int]] = {}
@@ -44,7 +57,7 @@ class Graph:
             log = log or TocoConversionLog.FromString(self.data)
             # op_mix tells TensorFlow's own logs by their lack of a hash.
             log.model_hash = "present" if self.has_hash else ""
-            self._mix = _storable(op_mix(log, source=self.source, format=self.format))
+            self._mix = _storable(op_mix(log, source=self.source, format=self.format), self.source)
         return self._mix
 
 
@@ -76,7 +89,8 @@ def read_body(body: bytes) -> TocoConversionLog:
 
 def _validate(log: TocoConversionLog, data: bytes) -> None:
     # A known number turns up unknown when its type is wrong, as in another kind of message.
-    if any(unknown.field_number <= LAST_FIELD_NUMBER for unknown in UnknownFieldSet(log)):
+    unknown = UnknownFieldSet(log)
+    if any(unknown[index].field_number <= LAST_FIELD_NUMBER for index in range(len(unknown))):
         raise FormatError("the log is not a TocoConversionLog: a field has the wrong type")
     raw = RawOpCounts.FromString(data)
     entries = (raw.built_in_ops, raw.custom_ops, raw.select_ops)
@@ -92,10 +106,10 @@ def _check_op_count(count: int) -> None:
         raise FormatError(f"the log has {count:,} ops; the limit is {MAX_RECORD_OPS:,}")
 
 
-def _storable(mix: Mix) -> Mix:
+def _storable(mix: Mapping[OpUse, int], source: bool) -> Mix:
     stored: Mix = {}
     for use, count in mix.items():
         version = use.version if use.version <= MAX_OP_VERSION else 0
-        key = OpUse(name(use.name), use.kind, version, name(use.data_type))
+        key = Use(name(use.name), "source" if source else use.kind, version, name(use.data_type))
         stored[key] = stored.get(key, 0) + count
     return stored

@@ -18,12 +18,15 @@ class Rollup:
     width: int  # of a period; period 0 starts at the Unix epoch
     key: Callable[[Fact, int], bulk.Row]  # from a fact and its period, in the table's order
 
+    def period(self, ts: ColumnElement[int]) -> ColumnElement[int]:
+        # Not a parameter: PostgreSQL must see the same text in SELECT and in GROUP BY.
+        return ts.op("/")(literal_column(str(self.width))).label("period")
+
     def from_facts(self, column: str) -> ColumnElement[Any]:
         """One of the key's columns, as SQL over `conversions`."""
         facts = tables.conversions.c
         if column == "period":
-            # Not a parameter: PostgreSQL must see the same text in SELECT and in GROUP BY.
-            return facts.ts.op("/")(literal_column(str(self.width))).label(column)
+            return self.period(facts.ts)
         if column == "timed":
             return facts.duration.is_not(None).label(column)
         return facts[column]

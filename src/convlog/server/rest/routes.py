@@ -1,0 +1,9 @@
+"""Every REST answer, under /v1."""
+
+from fastapi import APIRouter
+
+from convlog.server.rest import conversions, converters, failures, models, ops, runtimes, summary
+
+router = APIRouter(prefix="/v1")
+for family in (summary, ops, failures, models, converters, runtimes, conversions):
+    router.include_router(family.router)

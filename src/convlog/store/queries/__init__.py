@@ -1,0 +1,1 @@
+"""The answers, a family a module. REST and the dashboard both call these."""

@@ -1,0 +1,237 @@
+"""Failures grouped by fingerprint, and whether each is new, ongoing, fixed or back."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any, Literal
+
+from sqlalchemy import Subquery, exists, func, select, text
+
+from convlog.failures.causes import hint
+from convlog.store import identity, tables, times
+from convlog.store.queries.filters import STATUS_NUMBERS
+from convlog.store.queries.periods import Interval, series
+from convlog.store.queries.records import Blocker
+from convlog.store.queries.scope import FINISHED, Condition, NotFound, Scope
+from convlog.store.queries.versions import version_key
+from convlog.store.rollups import OUTCOMES
+from convlog.store.sql import join, same, total, unindexed
+from convlog.store.tables import conversions
+from convlog.wire.messages import Conversion
+
+State = Literal["new", "ongoing", "fixed", "back"]
+
+NEW_FOR = 7 * times.DAY
+TREND_DAYS = 30
+MOMENTS_A_STATEMENT = 1_000
+
+
+@dataclass(frozen=True)
+class FailureGroup:
+    fingerprint: str
+    state: State
+    cause: str
+    blockers: list[Blocker]
+    message: str
+    """From the latest conversion that it stopped."""
+    hint: str
+    conversions: int
+    models: int
+    models_still_failing: int
+    first_seen: datetime
+    """It may lie before `since`."""
+    last_seen: datetime
+    converter_versions: list[str]
+    trend: list[int]
+    """Conversions on each of the window's last 30 days."""
+
+
+@dataclass(frozen=True)
+class FailedModel:
+    project: str
+    model: str
+    conversions: int
+    first_seen: datetime
+    last_seen: datetime
+    still_failing: bool
+
+
+@dataclass(frozen=True)
+class FailuresInPeriod:
+    start: date
+    conversions: int
+
+
+def history(scope: Scope) -> Scope:
+    """What became of a failure does not depend on where the window starts, or on a status."""
+    return scope.but(since=None, statuses=())
+
+
+def list_failures(
+    scope: Scope, state: State | None = None, fingerprint: str | None = None
+) -> list[FailureGroup]:
+    """Those that stop the most models first."""
+    hits = hits_by_model(scope, fingerprint)
+    counts = (total(hits.c.n), func.count(), func.min(hits.c.first), func.max(hits.c.last))
+    rows = scope.rows(select(hits.c.failure_id, *counts).group_by(hits.c.failure_id))
+    if not rows:
+        return []
+    first_seen = {row[0]: row[3] for row in rows}
+    if scope.filter.since is not None or scope.filter.statuses:
+        ever = hits_by_model(history(scope), fingerprint)
+        query = select(ever.c.failure_id, func.min(ever.c.first)).group_by(ever.c.failure_id)
+        first_seen = dict(scope.rows(query))
+    end = min(scope.filter.now, (scope.filter.until or scope.filter.now + 1) - 1)
+    failing = still_failing(scope)
+    names = scope.names(tables.failures, "fingerprint", "cause")
+    versions, trends = _converter_versions(scope), _trends(scope, end // times.DAY)
+    examples = _examples(scope, {row[0]: row[4] for row in rows})
+
+    groups = []
+    for failure_id, n, models, _, last in rows:
+        mark, cause = names[failure_id]
+        failure = examples[failure_id].failure
+        groups.append(
+            FailureGroup(
+                fingerprint=mark,
+                state=_state(failing[failure_id], age=end - first_seen[failure_id]),
+                cause=cause,
+                blockers=[Blocker(b.op, b.data_type or None) for b in failure.blockers],
+                message=failure.message,
+                hint=hint(cause),
+                conversions=n,
+                models=models,
+                models_still_failing=len(failing[failure_id]),
+                first_seen=times.to_datetime(first_seen[failure_id]),
+                last_seen=times.to_datetime(last),
+                converter_versions=sorted(versions[failure_id] - {""}, key=version_key),
+                trend=trends[failure_id],
+            )
+        )
+    return sorted(
+        (group for group in groups if state in (None, group.state)),
+        key=lambda g: (-g.models_still_failing, -g.models, -g.conversions, g.fingerprint),
+    )
+
+
+def known_fingerprint(scope: Scope, fingerprint: str) -> str:
+    failures = tables.failures
+    query = select(failures).where(failures.c.failure_id == identity.failure_id(fingerprint))
+    if not scope.rows(query.where(*scope.visible(failures)).limit(1)):
+        raise NotFound(f"there is no failure with the fingerprint {fingerprint!r}")
+    return fingerprint
+
+
+def find_failure(scope: Scope, fingerprint: str) -> FailureGroup:
+    groups = list_failures(scope, fingerprint=known_fingerprint(scope, fingerprint))
+    if not groups:
+        raise NotFound(f"no conversion that matches the filters has the failure {fingerprint}")
+    return groups[0]
+
+
+def failed_models(scope: Scope, fingerprint: str) -> list[FailedModel]:
+    failing = still_failing(scope)[identity.failure_id(fingerprint)]
+    models = (
+        FailedModel(
+            *scope.model_names[hit.model_id],
+            conversions=hit.n,
+            first_seen=times.to_datetime(hit.first),
+            last_seen=times.to_datetime(hit.last),
+            still_failing=hit.model_id in failing,
+        )
+        for hit in scope.rows(select(hits_by_model(scope, fingerprint)))
+    )
+    return sorted(models, key=lambda m: (not m.still_failing, -m.conversions, m.project, m.model))
+
+
+def failure_series(
+    scope: Scope, fingerprint: str, interval: Interval = "day"
+) -> list[FailuresInPeriod]:
+    day = OUTCOMES.period(conversions.c.ts)
+    query = select(day, func.count()).where(*failed(fingerprint), *scope.matching()).group_by(day)
+    periods = series(((day, None, n) for day, n in scope.rows(query)), interval, scope.filter)
+    return [FailuresInPeriod(start, n.total()) for start, n in periods.items()]
+
+
+def failed(fingerprint: str | None) -> list[Any]:
+    """Conditions on `conversions` that lead to the index of failures."""
+    one = [conversions.c.failure_id == identity.failure_id(fingerprint)] if fingerprint else []
+    return [text(f"conversions.{tables.FAILED}"), *one]
+
+
+def hits_by_model(scope: Scope, fingerprint: str | None) -> Subquery:
+    c = conversions.c
+    keys = (c.failure_id, c.model_id)
+    when = (func.min(c.ts).label("first"), func.max(c.ts).label("last"))
+    query = select(*keys, func.count().label("n"), *when).group_by(*keys)
+    return query.where(*failed(fingerprint), *scope.matching()).subquery()
+
+
+def still_failing(scope: Scope) -> dict[int, dict[int, bool]]:
+    """By failure, the models whose latest conversion has it, and whether it is back for each."""
+    scope = history(scope)
+    latest, success = scope.latest(FINISHED), conversions.alias()
+    last_success = (
+        select(func.max(success.c.ts))
+        .where(same(success, latest, "model_id"), success.c.ts < latest.c.ts)
+        .where(success.c.status == STATUS_NUMBERS["succeeded"], *scope.matching(success))
+        .scalar_subquery()
+    )
+    ends = select(*latest.c["project_id", "model_id", "failure_id"], last_success.label("ts"))
+    open_ = ends.where(latest.c.failure_id != 0).offset(0).subquery()
+    before: list[Condition] = [
+        same(conversions, open_, "failure_id", "model_id"),
+        conversions.c.ts < open_.c.ts,
+    ]
+    back = exists().where(*before, *failed(None), *scope.matching())
+    models: dict[int, dict[int, bool]] = defaultdict(dict)
+    for failure_id, model_id, is_back in scope.rows(
+        select(*open_.c["failure_id", "model_id"], back)
+    ):
+        models[failure_id][model_id] = bool(is_back)
+    return models
+
+
+def _state(failing: dict[int, bool], age: int) -> State:
+    if not failing:
+        return "fixed"
+    if any(failing.values()):
+        return "back"
+    return "new" if age < NEW_FOR else "ongoing"
+
+
+def _converter_versions(scope: Scope) -> dict[int, set[str]]:
+    failures = scope.but(statuses=scope.filter.statuses or ("failed", "crashed"))
+    versions = defaultdict(set)
+    for failure_id, converter_id, _ in scope.rows(
+        select(failures.totals(OUTCOMES, "failure_id", "converter_id"))
+    ):
+        versions[failure_id].add(scope.converter_names[converter_id][1])
+    return versions
+
+
+def _trends(scope: Scope, last_day: int) -> dict[int, list[int]]:
+    first_day = last_day - TREND_DAYS + 1
+    recent = scope.but(since=max(first_day * times.DAY, scope.filter.since or 0))
+    trends: dict[int, list[int]] = defaultdict(lambda: [0] * TREND_DAYS)
+    for day, failure_id, n in scope.rows(select(recent.totals(OUTCOMES, "period", "failure_id"))):
+        # A client's clock may be a little ahead.
+        trends[failure_id][min(day, last_day) - first_day] += n
+    return trends
+
+
+def _examples(scope: Scope, last_seen: dict[int, int]) -> dict[int, Conversion]:
+    """The details of each failure's latest record."""
+    c, details = conversions.c, tables.details
+    source = join(conversions, (details, same(conversions, details, "details_id")))
+    query = select(c.failure_id, c.ts, c.id, details.c.body).select_from(source)
+    query = query.where(unindexed(c.failure_id) != 0, *scope.matching())
+    moments = sorted(set(last_seen.values()))
+    rows = (
+        row
+        for start in range(0, len(moments), MOMENTS_A_STATEMENT)
+        for row in scope.rows(query.where(c.ts.in_(moments[start : start + MOMENTS_A_STATEMENT])))
+        if last_seen.get(row.failure_id) == row.ts
+    )
+    bodies = {row.failure_id: row.body for row in sorted(rows, key=lambda row: row.id)}
+    return {failure_id: Conversion.FromString(body) for failure_id, body in bodies.items()}

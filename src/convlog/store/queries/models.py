@@ -1,0 +1,101 @@
+"""Where each model stands now."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+
+from convlog.errors import ConvlogError
+from convlog.store import tables
+from convlog.store.queries.filters import Status
+from convlog.store.queries.records import Record, records_with_facts
+from convlog.store.queries.scope import SUCCEEDED, NotFound, Scope
+from convlog.store.rollups import USAGE
+
+
+@dataclass(frozen=True)
+class Model:
+    """The latest conversion, and then the latest output, which is older if that one failed."""
+
+    project: str
+    model: str
+    conversions: int
+    status: Status
+    start_time: datetime
+    converter: str
+    converter_version: str
+    cause: str
+    conversion_id: str
+    output_id: str | None
+    size_bytes: int | None
+    op_count: int | None
+    quantization: str
+    min_runtime: str
+    findings: list[str]
+    """Over all the files of the latest output's run."""
+
+
+def list_models(scope: Scope, finding: str | None = None) -> list[Model]:
+    totals = scope.totals(USAGE, "project_id", "model_id")
+    counts = dict(scope.rows(select(totals.c.model_id, totals.c.n)))
+    latest = _by_model(scope, ())
+    outputs = latest if scope.filter.statuses else _by_model(scope, SUCCEEDED)
+    models = (
+        _model(counts[model_id], records, outputs.get(model_id, []))
+        for model_id, records in latest.items()
+    )
+    return sorted(
+        (model for model in models if finding is None or finding in model.findings),
+        key=lambda model: (model.project, model.model),
+    )
+
+
+def require_model(scope: Scope) -> None:
+    """Raises unless the filter's one model is on record, in one project."""
+    [name] = scope.filter.models
+    query = select(tables.models.c.project_id).where(tables.models.c.name == name)
+    rows = scope.rows(query.where(*scope.visible(tables.models)))
+    if not rows:
+        raise NotFound(f"there is no model named {name!r}")
+    if len(rows) > 1:
+        projects = ", ".join(sorted(scope.project_names[row.project_id] for row in rows))
+        raise ConvlogError(f"project: several have a model named {name!r} ({projects}); name one")
+
+
+def leading(records: Iterable[Record]) -> Record:
+    """The one that speaks for a run: a failure if there was any."""
+    return min(
+        records, key=lambda record: (record.status == "succeeded", record.variant, record.id)
+    )
+
+
+def _by_model(scope: Scope, statuses: tuple[Status, ...]) -> dict[int, list[Record]]:
+    records = defaultdict(list)
+    for record, fact in records_with_facts(scope, scope.latest(statuses)):
+        records[fact.model_id].append(record)
+    return records
+
+
+def _model(conversions: int, latest: list[Record], outputs: list[Record]) -> Model:
+    last = leading(latest)
+    outputs = [record for record in outputs if record.status == "succeeded"]
+    output = leading(outputs) if outputs else None
+    return Model(
+        project=last.project,
+        model=last.model,
+        conversions=conversions,
+        status=last.status,
+        start_time=last.start_time,
+        converter=last.converter,
+        converter_version=last.converter_version,
+        cause=last.cause,
+        conversion_id=last.id,
+        output_id=output.id if output else None,
+        size_bytes=output.size_bytes if output else None,
+        op_count=output.op_count if output else None,
+        quantization=output.quantization if output else "",
+        min_runtime=output.min_runtime if output else "",
+        findings=sorted({finding for record in outputs for finding in record.findings}),
+    )
