@@ -12,6 +12,7 @@ from convlog.server import health, http_ingest
 from convlog.server.backend import open_backend
 from convlog.server.front import Front
 from convlog.server.problems import MEDIA_TYPE, ProblemDocument, answer_with_problems
+from convlog.server.rest import routes
 from convlog.server.settings import Settings
 
 
@@ -38,6 +39,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(Front, settings=settings)
     answer_with_problems(app)
     app.include_router(http_ingest.router)
+    app.include_router(routes.router)
     app.include_router(health.router)
 
     describe_routes = app.openapi

@@ -1,7 +1,5 @@
 """From a request's bytes to its records, one at a time, so that a damaged one spoils no other."""
 
-import gzip
-import io
 import json
 import re
 import zlib
@@ -14,7 +12,7 @@ from google.protobuf.message import DecodeError, Message
 
 from convlog.errors import FormatError
 from convlog.server.fields import count_fields, count_json_values
-from convlog.server.limits import MAX_JSON_VALUES, MAX_RECORD_FIELDS, too_large
+from convlog.server.limits import MAX_GZIP_MEMBERS, MAX_JSON_VALUES, MAX_RECORD_FIELDS, too_large
 from convlog.server.problems import Problem
 from convlog.store.identity import log_id
 from convlog.wire.limits import MAX_BATCH_RECORDS, MAX_REQUEST_BYTES
@@ -31,8 +29,9 @@ Syntax = Literal["protobuf", "json", "either"]
 Compression = Literal["identity", "gzip", "deflate"]
 M = TypeVar("M", bound=Message)
 
-MAX_REASON_CHARACTERS = 300
+_REASON_CHARACTERS = 300
 _SPARE_FIELDS = 100  # of a request, beside its records
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32  # tells them apart by the header
 _JSON_OBJECT = re.compile(r'\s*\{\s*["}]')
 
 
@@ -99,20 +98,26 @@ def read_log(body: Body, project: str, model: str) -> tuple[Conversion, int]:
 
 
 def inflate(body: Body, limit: int = MAX_REQUEST_BYTES) -> bytes:
-    data = body.data
-    try:
-        if body.compression == "gzip":
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
-        elif body.compression == "deflate":
-            inflater = zlib.decompressobj()
-            data = inflater.decompress(data, limit + 1)
-            if len(data) <= limit and not inflater.eof:
-                raise EOFError("it is cut short")
-    except (OSError, EOFError, zlib.error) as error:
-        raise Problem(400, f"the body is not valid {body.compression}: {error}") from error
-    if len(data) > limit:
-        raise too_large(limit)
-    return data
+    """Never holds more than `limit` bytes and one, however many the body stands for."""
+    if body.compression == "identity":
+        if len(body.data) > limit:
+            raise too_large(limit)
+        return body.data
+    rest, members, room = body.data, [], limit
+    for _ in range(MAX_GZIP_MEMBERS):
+        inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+        try:
+            members.append(inflater.decompress(rest, room + 1))
+        except zlib.error as error:
+            raise Problem(400, f"the body is not valid {body.compression}: {error}") from error
+        room -= len(members[-1])
+        if room < 0:
+            raise too_large(limit)
+        if not inflater.eof:
+            raise Problem(400, f"the body's {body.compression} data is cut short")
+        if not (rest := inflater.unused_data):
+            return b"".join(members)
+    raise Problem(413, f"a body may join at most {MAX_GZIP_MEMBERS} gzip files")
 
 
 def _check_length(records: int) -> None:
@@ -174,7 +179,7 @@ def _from_json(document: dict[str, Any], message: M) -> M:
     except MemoryError:
         raise
     except Exception as error:  # Beside ParseError, it lets out whatever a value's type provokes.
-        raise FormatError(clean(str(error)[:MAX_REASON_CHARACTERS])) from error
+        raise FormatError(clean(str(error)[:_REASON_CHARACTERS])) from error
 
 
 def _json_record(document: Any) -> Conversion | Unreadable:

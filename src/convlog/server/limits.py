@@ -12,6 +12,7 @@ MAX_CONNECTIONS = 1_000  # over HTTP, and as many gRPC calls
 MAX_HEAD_BYTES = 64 * 1024  # the request line and headers
 MAX_SIGN_IN_BYTES = 16 * 1024
 MAX_OTHER_BODY_BYTES = MIB  # on other routes that take no records
+MAX_GZIP_MEMBERS = 16
 MIN_BYTES_PER_SECOND = 16 * 1024
 
 # A value of two bytes can take a hundred once parsed, so sizes alone do not bound memory.

@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 # No call logs a secret on purpose. This is for what libraries put in their errors.
 _SECRET = re.compile(r"(?<=cvl_)[\w-]+|(?<=password=)[^\s&\"\\]+|(?<=://)[^/\s\"]+(?=@)")
@@ -12,7 +12,7 @@ _STANDARD = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 
 class JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        time = datetime.fromtimestamp(record.created, timezone.utc)
+        time = datetime.fromtimestamp(record.created, UTC)
         line = {
             "time": time.isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 
 from convlog.errors import ConvlogError, ServiceError
 from convlog.store.database import QueryTimeout
+from convlog.store.queries.scope import NotFound
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_SECONDS = 1
@@ -66,6 +67,8 @@ def problem_of(error: Exception) -> Problem:
         case ServiceError():
             log.warning("database unavailable", extra={"cause": str(error)})
             return Problem(503, "the database is unavailable", retry_seconds=RETRY_SECONDS)
+        case NotFound():
+            return Problem(404, str(error))
         case ConvlogError():
             return Problem(422, str(error))
         case _:

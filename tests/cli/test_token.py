@@ -1,0 +1,53 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from convlog.cli.main import main
+
+
+def token(*arguments, **options):
+    return CliRunner().invoke(main, ["token", *arguments], **options)
+
+
+def test_create_list_and_revoke(database_url):
+    db = ("--db", database_url)
+    made = token("create", "--scope", "ingest", "--project", "vision", "--label", "CI", *db)
+    [secret] = made.stdout.splitlines()
+    assert secret.startswith("cvl_")
+    other = token("create", "--scope", "ADMIN", *db).stdout
+
+    def listed():
+        return json.loads(token("list", "--format", "json", *db).stdout)
+
+    first, second = listed()
+    assert (first["scope"], first["project"], first["label"]) == ("ingest", "vision", "CI")
+    assert (second["scope"], second["project"]) == ("admin", None)
+    assert "(all)" in token("list", *db).stdout
+
+    assert token("revoke", first["id"], *db).exit_code == 0
+    assert [bool(each["revoked"]) for each in listed()] == [True, False]
+    assert token("revoke", other, *db).stdout == f"Revoked {second['id']}\n"
+    assert all(each["revoked"] for each in listed())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "naming"),
+    [
+        (["revoke", "abc"], "no such token"),
+        (["create", "--scope", "admin", "--project", ""], "empty"),
+        (["create"], "--scope"),
+    ],
+)
+def test_mistakes(tmp_path, arguments, naming):
+    result = token(*arguments, "--db", str(tmp_path / "a.db"))
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert naming in result.stderr
+
+
+def test_the_default_database_is_in_the_data_folder_and_holds_no_token(tmp_path):
+    home = {"HOME": str(tmp_path), "XDG_DATA_HOME": str(tmp_path / "data")}
+    secret = token("create", "--scope", "read", "--label", "findable", env=home).stdout.strip()
+    [database] = tmp_path.rglob("convlog.db")
+    assert b"findable" in database.read_bytes()
+    assert secret[4:].encode() not in database.read_bytes()
