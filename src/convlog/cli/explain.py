@@ -45,7 +45,8 @@ def _read(file: BinaryIO) -> str:
     if len(data) > MAX_LOG_BYTES:
         raise FormatError(f"{name}: over {MAX_LOG_BYTES // 2**20} MiB; pass the end of the log")
     text = data.decode("utf-8-sig", errors="replace")
-    if "\0" in text[:1024]:
+    # Models and UTF-16 have a NUL this early. A log may hold a stray one anywhere else.
+    if b"\0" in data[:8]:
         raise FormatError(f"{name}: not UTF-8 text; if it is a log in UTF-16, save it as UTF-8")
     if not text.strip():
         raise FormatError(f"{name}: empty, so there is no error to explain")

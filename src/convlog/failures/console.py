@@ -50,7 +50,7 @@ def plain(text: str) -> str:
     """The text without colours, control characters and other systems' line ends."""
     text = re.sub(r"\r+\n?", "\n", re.sub(_ESCAPES, "", clean(text)))
     # TensorFlow 1 reports what its converter printed as the repr of bytes.
-    text = re.sub(r"""(?m)^b(['"])(.*\\n)\1$""", _unescape, text)
+    text = re.sub(r"""(?m)^(?:.{0,120}? (?=b.\d{4}-))?b(['"])(.*\\n)\1$""", _unescape, text)
     return re.sub(_INVISIBLE, "", text).replace("\xa0", " ")
 
 

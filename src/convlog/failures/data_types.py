@@ -47,8 +47,9 @@ _INDEX_FIRST = {"conv2dbackpropinput", "conv3dbackpropinputv2"}
 def blocking_types(text: str) -> dict[str, set[str]]:
     """For each op whose types the text shows, those that block it. "" means the op itself."""
     found: dict[str, set[str]] = defaultdict(set)
-    for op, types in set(re.findall(rf"(?m)(?:^|: |: on )({OP})\((.*)", text)):
-        found[op.removeprefix("tf.")].add(_blocking_type(op, re.findall(TYPED, types)))
+    for op, signature in set(re.findall(rf"(?m)(?:^|: |: on )({OP})\((.*)", text)):
+        if types := re.findall(TYPED, signature):
+            found[op.removeprefix("tf.")].add(_blocking_type(op, types))
     return found
 
 

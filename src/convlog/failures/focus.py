@@ -24,6 +24,7 @@ _NOISE = (
     # TensorFlow warns of Select and custom ops when it succeeds.
     r"|.*(?:custom op implementation|following (?:Select TFop|flex op))\(s\):\n\w+ ops: .*"
     r"|.*Unable to register cu\w+ factory.*|.*failed call to cuInit.*"
+    r"|To enable the following instructions: .*"
     rf"|{CHATTER.strip()}(?! Converting unsupported operation).*"
     r"|warning: .*|.{0,20} \w*Warning: .*"
     r"|(?:Error: |ERROR: )?(?:Process completed with exit code|Job failed: ).*"

@@ -39,8 +39,7 @@ def missing_ops(text: str) -> Verdict | None:
         kinds.update(dict.fromkeys(re.split(", ?", names), "custom"))
 
     types = blocking_types(text)
-    # An op that is listed with a blocking type may be mentioned without its types as well.
-    blockers = [Blocker(op, each) for op in kinds for each in (types[op] - {""} or {""})]
+    blockers = [Blocker(op, each) for op in kinds for each in types[op] or {""}]
     if all(blocker.data_type for blocker in blockers):
         cause = "unsupported_data_type"
     else:
