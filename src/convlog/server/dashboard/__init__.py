@@ -1,0 +1,1 @@
+"""The dashboard: server-rendered pages over convlog.store.queries."""
