@@ -6,6 +6,8 @@ import pytest
 
 from convlog.client import guard
 
+pytest_plugins = ["tests.support.programs"]
+
 
 @contextmanager
 def watching(directory):

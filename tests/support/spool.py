@@ -1,14 +1,24 @@
-"""Reading a spool in tests."""
+"""Reading and filling a spool in tests."""
 
 import os
 from pathlib import Path
 
+from convlog.client.envelope import Envelope, file_name
+from convlog.client.ids import new_id
 from convlog.client.spool import Spool
 from convlog.wire.messages import Conversion
 
 
 def open_spool(directory=None):
     return Spool(Path(directory or os.environ["CONVLOG_SPOOL_DIR"]), max_bytes=2**30)
+
+
+def put(url, **fields):
+    """Leave a record as an earlier run would have. Returns its file."""
+    spool, record = open_spool(), Conversion(id=new_id(), **fields)
+    name = file_name(url, record.project, record.id)
+    assert spool.put(name, Envelope(url, record.SerializeToString()))
+    return spool.waiting_dir / name
 
 
 def spooled(directory=None):

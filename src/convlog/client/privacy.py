@@ -62,7 +62,7 @@ def redact(record: Conversion) -> None:
     for log in (record.log, record.source_log):
         if log.op_signatures:
             log.op_signatures[:] = [_SHAPE.sub("None", each) for each in log.op_signatures]
-        if log.toco_err_logs:
+        if log.HasField("toco_err_logs"):
             log.ClearField("toco_err_logs")
     if record.HasField("failure"):
         record.failure.ClearField("message")

@@ -56,11 +56,24 @@ class Queries(ABC):
     def failure(self, fingerprint: str, /, **filters: Any) -> Json:
         return self._object(f"/v1/failures/{_segment(fingerprint)}", filters)
 
+    def failure_fixes(self, fingerprint: str, /, **filters: Any) -> list[Json]:
+        return self._list(f"/v1/failures/{_segment(fingerprint)}/fixes", filters)
+
+    def failure_models(self, fingerprint: str, /, **filters: Any) -> list[Json]:
+        return self._list(f"/v1/failures/{_segment(fingerprint)}/models", filters)
+
+    def failure_series(self, fingerprint: str, /, **filters: Any) -> list[Json]:
+        return self._list(f"/v1/failures/{_segment(fingerprint)}/series", filters)
+
     def converters(self, **filters: Any) -> list[Json]:
         return self._list("/v1/converters", filters)
 
     def compare_converters(self, base: str, target: str, **filters: Any) -> Json:
         return self._object("/v1/converters/compare", filters | {"base": base, "target": target})
+
+    def compare_models(self, base: str, target: str, **filters: Any) -> list[Json]:
+        versions = {"base": base, "target": target}
+        return self._list("/v1/converters/compare/models", filters | versions)
 
     def models(self, **filters: Any) -> list[Json]:
         return self._list("/v1/models", filters)
@@ -147,7 +160,8 @@ class Queries(ABC):
 def _segment(value: str) -> str:
     if not value:
         raise ConvlogError("a name or id cannot be empty")
-    return quote(value, safe="", errors="replace")
+    # Dots too where they stand alone, or ".." would be taken for a step up the path.
+    return quote(value, safe="", errors="replace") if value.strip(".") else "%2E" * len(value)
 
 
 def _texts(value: object) -> list[str]:

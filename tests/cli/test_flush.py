@@ -1,0 +1,31 @@
+import json
+
+from click.testing import CliRunner
+
+from convlog.cli.main import main
+from convlog.wire.messages import STATUS_CRASHED
+from tests.support.programs import python, run
+from tests.support.spool import put, spooled
+
+
+def test_flush_reports_crashes_and_sends(scripted):
+    run(python("convert(die)"))
+    put(scripted.url, model="reject me")
+    result = CliRunner().invoke(main, ["flush", "--format", "json"])
+    assert result.exit_code == 0
+    counts = {"accepted": 1, "duplicates": 0, "rejected": 1, "waiting": 0}
+    assert json.loads(result.stdout) == [{"url": scripted.url, **counts}]
+    assert [record.status for record in scripted.records] == [STATUS_CRASHED]
+
+
+def test_an_address_that_is_down_holds_up_no_other(scripted, down):
+    put(down)
+    put(scripted.url)
+    result = CliRunner().invoke(main, ["flush", "--url", down])
+    assert result.exit_code == 3
+    assert f"cannot reach {down}" in result.output
+    assert (len(scripted.records), len(spooled())) == (1, 1)
+
+
+def test_an_empty_spool_needs_no_service(down):
+    assert CliRunner().invoke(main, ["flush"]).exit_code == 0
