@@ -6,7 +6,7 @@
 # Each starts from tests/data/TARGET. New inputs and any crash are kept in FUZZ_DIR.
 
 FUZZ_SECONDS ?= 60
-FUZZ_DIR ?= build/fuzz
+FUZZ_DIR ?= .envs/fuzz
 FUZZ_TARGETS := fuzz-tflite fuzz-bigdl fuzz-signature
 
 .PHONY: fuzz $(FUZZ_TARGETS)

@@ -16,8 +16,11 @@ def runtime(*arguments, exit_code=0):
 def test_list_needs_no_service():
     rows = [line.split()[0] for line in runtime("list").stdout.splitlines()]
     assert rows == ["runtime", *shipped()]
-    listed = json.loads(runtime("list", "--format", "json").stdout)
-    assert list(map(Profile.from_json, listed)) == list(shipped().values())
+
+
+def test_a_new_service_lists_the_same(service):
+    offline = json.loads(runtime("list", "--format", "json").stdout)
+    assert json.loads(runtime("list", "--url", service.url, "--format", "json").stdout) == offline
 
 
 def test_probe_then_add_then_list(service, tmp_path):

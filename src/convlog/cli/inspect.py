@@ -52,18 +52,19 @@ def inspect(file: Path, output_format: str, names: str | None) -> None:
 
 def _read(file: Path, names: str | None) -> tuple["TocoConversionLog", "Output | None"]:
     from convlog.formats.api import describe_in
-    from convlog.formats.log_copies import cleaned, with_tflite_names
     from convlog.formats.sniff import sniff
     from convlog.formats.source import opened
+    from convlog.formats.tflite_names import with_tflite_names
     from convlog.formats.toco_logs import is_source_log, read_log
     from convlog.ops.toco_names import as_toco
+    from convlog.wire.readable import readable
 
     output = None
     with opened(file) as view:
         if sniff(view) != "log":
             _, log, output = describe_in(view)
         else:
-            log = cleaned(read_log(view))
+            log = readable(read_log(view))
             # A source graph's ops are TensorFlow's, and have no TFLite names.
             if names == "tflite" and not is_source_log(log):
                 log = with_tflite_names(log)
@@ -72,9 +73,9 @@ def _read(file: Path, names: str | None) -> tuple["TocoConversionLog", "Output |
 
 def _as_json(log: "TocoConversionLog") -> dict[str, Any]:
     """protobuf's JSON, with empty lists and maps shown too, and the maps in order."""
-    from google.protobuf import json_format
+    from convlog.wire.readable import to_dict
 
-    found = json_format.MessageToDict(log, preserving_proto_field_name=True)
+    found = to_dict(log)
     result: dict[str, Any] = {}
     for field in log.DESCRIPTOR.fields:
         if field.message_type:

@@ -1,7 +1,6 @@
 """`convlog runtime`: the profiles that say which op versions a runtime has."""
 
 import sys
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,7 @@ from convlog.cli.output import format_option, print_json, print_table, printable
 
 if TYPE_CHECKING:
     from convlog.client.service import Client
+    from convlog.ops.runtimes import Profile
 
 
 @click.group()
@@ -33,21 +33,27 @@ def list_(client: "Client", service: bool, output_format: str) -> None:
     from convlog.ops.runtimes import shipped
 
     given = click.get_current_context().params
-    profiles: list[Mapping[str, Any]] = []
     if service or given["url"] or given["project"]:
-        profiles += client.runtimes()
+        profiles = client.runtimes()
     else:
-        profiles += (profile.to_json() for profile in shipped().values())
+        profiles = list(map(_summary, shipped().values()))
     if output_format == "json":
         print_json(profiles)
         return
     print_table(
         ("runtime", "ops", "custom ops", "flex", "source"),
         [
-            (p["name"], len(p["ops"]), len(p["custom_ops"]), p["flex"], p["source"])
+            (p["name"], p["op_count"], len(p["custom_ops"]), p["flex"], p["source"])
             for p in profiles
         ],
     )
+
+
+def _summary(profile: "Profile") -> dict[str, Any]:
+    """As GET /v1/runtimes gives it."""
+    whole = profile.to_json()
+    summary = {key: whole[key] for key in ("name", "source", "flex", "custom_ops")}
+    return summary | {"op_count": len(profile.ops)}
 
 
 @runtime.command()

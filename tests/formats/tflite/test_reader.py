@@ -187,6 +187,20 @@ def test_an_empty_quantization_table_is_not_quantization():
     assert [one.ext_options["input_quantized"] for one in ops] == [False, True, True]
 
 
+@pytest.mark.parametrize(
+    ("description", "entry", "converter"),
+    [
+        ("onnx2tf flatbuffer_direct", "reduced_precision_support", "onnx2tf"),
+        ("MLIR Converted.", "keep_stablehlo_constant", "litert-torch"),
+        ("TOCO Converted.", "min_runtime_version", "tensorflow"),
+        ("Vela 3.11.0 Optimised", "vela_version", ""),
+    ],
+)
+def test_the_converter_is_told_by_its_marks(description, entry, converter):
+    data = model([code("ADD")], description=description, metadata=[made("Metadata", name=entry)])
+    assert read_graph(data).converter == converter
+
+
 def test_ports_carry_their_signature_names():
     graph = read_graph(MODELS / "tf221_float_cnn.tflite")
     assert [(port.name, port.aliases) for port in graph.inputs] == [("serving_default_x:0", ("x",))]

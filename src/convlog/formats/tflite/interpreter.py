@@ -6,7 +6,7 @@ from convlog.ops import names
 from convlog.ops.ext_options import Operand, ext_options
 from convlog.ops.graph import OpSignature, TensorSpec
 
-_NUMPY_TYPES = {"float32": "float", "bytes_": "string", "object_": "string", "bool_": "bool"}
+_NUMPY_TYPES = {"float32": "float", "bytes_": "string", "object_": "resource", "bool_": "bool"}
 
 # The inputs that hold a recurrent op's state. Like weights, they are no node's output.
 _STATE_INPUTS = {

@@ -69,6 +69,16 @@ def min_runtime_version(model: Model, buffers: Mapping[str, Span]) -> str:
     return clean(model.root.copy((start, min(size, MAX_VERSION_CHARS))).partition(b"\0")[0])
 
 
+def likely_converter(model: Model, buffers: Mapping[str, Span]) -> str:
+    """For a file that has no conversion metadata, going by the marks that converters leave."""
+    [description] = model.root.texts(slots.Model.DESCRIPTION)
+    if description.startswith("onnx2tf"):
+        return "onnx2tf"
+    if "keep_stablehlo_constant" in buffers:
+        return "litert-torch"
+    return "tensorflow" if description in ("TOCO Converted.", "MLIR Converted.") else ""
+
+
 def conversion_metadata(model: Model, buffers: Mapping[str, Span]) -> dict[str, Any]:
     """Empty if absent, and also if damaged, since no runtime reads it."""
     start, size = buffers.get("CONVERSION_METADATA", (0, 0))

@@ -1,33 +1,16 @@
-"""Copies of a log that was read from a file, fit to print."""
+"""A log that TensorFlow wrote, respelled with TFLite's names."""
 
 from contextlib import suppress
-from typing import Any
 
 from convlog.errors import FormatError
-from convlog.ops.counts import read_counts
 from convlog.ops.mix import op_mix
 from convlog.ops.signature import parse_signature, renamed
 from convlog.ops.toco_names import canonical
 from convlog.wire.messages import TocoConversionLog
-from convlog.wire.text import clean
 
 MAX_COUNT = 2**31 - 1
 
 _COUNTS = {"builtin": "built_in_ops", "custom": "custom_ops", "select": "select_ops"}
-
-
-def cleaned(log: TocoConversionLog) -> TocoConversionLog:
-    """With all its text valid. protobuf reads text that it cannot write as JSON."""
-    fields: dict[str, Any] = {
-        _COUNTS[kind]: dict(counts) for kind, counts in read_counts(log).items()
-    }
-    for field, value in log.ListFields():
-        if field.type == field.TYPE_STRING:
-            is_one = isinstance(value, str | bytes)
-            fields[field.name] = clean(value) if is_one else list(map(clean, value))
-        elif not field.message_type:
-            fields[field.name] = value
-    return TocoConversionLog(**fields)
 
 
 def with_tflite_names(log: TocoConversionLog) -> TocoConversionLog:
