@@ -1,0 +1,170 @@
+"""What is refused, what is filled in, and that a record comes back as it went in."""
+
+import uuid
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from convlog.errors import FormatError
+from convlog.store import identity, times
+from convlog.store.names import MAX_NAME_LENGTH, name
+from convlog.store.prepare import prepare
+from convlog.store.queries.filters import Filter
+from convlog.store.queries.ops import top_ops
+from convlog.store.queries.records import find_record, list_records
+from convlog.store.queries.scope import reading
+from convlog.wire.limits import MAX_RECORD_OPS
+from convlog.wire.messages import Conversion, RawLogText, RawOpCounts, TocoConversionLog
+from tests.support.records import at, converted, failed, log_of, store
+
+ID = "0194f2a0-7c1e-7b55-8f00-3a9d6c1e2b47"
+
+
+def read_back(db, record):
+    with reading(db, Filter()) as scope:
+        return find_record(scope, uuid.UUID(record.id))
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"id": "", "status": 1}, "no id"),
+        ({"id": "42", "status": 1}, "not a UUID"),
+        ({"id": ID + "\n", "status": 1}, "not a UUID"),
+        ({"status": 9}, "9 is not a status"),
+        ({}, "empty"),
+        ({"log": TocoConversionLog.FromString(b"hi")}, "empty"),
+        ({"log": TocoConversionLog.FromString(b"\x0a\x01ahi")}, "wrong type"),
+        ({"log": {"custom_ops": {"Warp": -1}}}, "negative count"),
+        ({"status": 2, "source_log": {"model_size": -1}}, "negative count"),
+        ({"log": {"built_in_ops": {"ADD": MAX_RECORD_OPS + 1}}}, "limit is 100,000"),
+        ({"log": {"op_list": ["ADD"] * (MAX_RECORD_OPS + 1)}}, "limit is 100,000"),
+        ({"status": 1, "duration_us": -1}, "duration is negative"),
+        ({"status": 1, "output": {"size_bytes": -1}}, "size is negative"),
+        ({"status": 1, "tags": {str(n): "" for n in range(101)}}, "101 tags"),
+    ],
+)
+def test_a_bad_record_is_refused_with_its_reason(fields, reason):
+    with pytest.raises(FormatError, match=reason):
+        prepare(Conversion(**{"id": ID, **fields}), times.now())
+
+
+def test_a_log_at_the_op_limit_is_taken():
+    record = Conversion(id=ID, log={"built_in_ops": {"ADD": MAX_RECORD_OPS}})
+    assert prepare(record, times.now()).graph.mix_id
+
+
+texts = st.text(max_size=12) | st.sampled_from(["a\0b", "x" * 5_000, "ab" * 32, "AB" * 32])
+counts = st.dictionaries(texts, st.integers(0, 9), max_size=3)
+logs = st.builds(
+    TocoConversionLog,
+    **dict.fromkeys(
+        ("op_list", "op_signatures", "input_tensor_types"), st.lists(texts, max_size=3)
+    ),
+    **dict.fromkeys(("built_in_ops", "custom_ops", "select_ops"), counts),
+    **dict.fromkeys(("tf_lite_version", "model_hash", "toco_err_logs"), st.none() | texts),
+    log_generation_ts=st.none() | st.integers(-(2**63), 2**63 - 1),
+    model_size=st.none() | st.integers(0, 9),
+)
+
+
+@given(
+    st.builds(
+        Conversion,
+        log=st.none() | logs,
+        source_log=st.none() | logs,
+        run_id=texts,
+        converter=texts,
+        start_time_us=st.integers(-(2**63), 2**63 - 1).filter(bool),
+        duration_us=st.none() | st.integers(0, 2**63 - 1),
+        options=st.dictionaries(texts, texts, max_size=2),
+        tags=st.dictionaries(texts, texts, max_size=2),
+        ci=st.none() | st.fixed_dictionaries({"commit": texts}),
+        output=st.none() | st.fixed_dictionaries({"size_bytes": st.integers(0, 2**63 - 1)}),
+        model_flags=st.none() | st.fixed_dictionaries({"output_arrays": st.lists(texts)}),
+    )
+)
+def test_a_record_read_back_equals_the_one_sent(db, record):
+    record.MergeFrom(Conversion(id=str(uuid.uuid4()), project="p", model="m", status=1))
+    sent = record.SerializeToString(deterministic=True)
+    assert store(db, record) == [True]
+    assert record.SerializeToString(deterministic=True) == sent
+    assert read_back(db, record)[1] == record
+
+
+def test_bytes_that_are_not_utf8_are_kept_in_the_log_and_replaced_in_answers(db):
+    record = converted("m", "2026-01-01")
+    stray = b"a\xff\0"
+    record.log.MergeFromString(
+        RawOpCounts(custom_ops=[{"name": stray, "count": 2}]).SerializeToString()
+        + RawLogText(os_version=stray, model_hash=stray).SerializeToString()
+        + b"\x0a\x03"
+        + stray
+    )
+    store(db, record)
+    summary, message = read_back(db, record)
+    assert message.log.SerializeToString() == record.log.SerializeToString()
+    assert summary.hash == "a\ufffd\ufffd"
+    with reading(db, Filter()) as scope:
+        assert [(u.op, u.occurrences) for u in top_ops(scope)] == [("a\ufffd\ufffd", 2)]
+
+
+def test_fields_from_a_newer_client_survive(db):
+    record = converted("m", "2026-01-01", "ADD", project="p")
+    record.MergeFromString(b"\xa0\x06\x07")
+    record.log.MergeFromString(b"\xa8\x06\x09")
+    store(db, record, converted("m", "2026-01-01", "ADD", project="p"))
+    assert read_back(db, record)[1] == record
+
+
+def test_odd_names_stay_apart_and_can_be_filtered_by(db):
+    names = ["a\0b", "\U0001f600" * 4_000 + "1", "\U0001f600" * 4_000 + "2", "cafe\u0301"]
+    store(db, *(failed(n, "2026-01-01", n, project=n, tags={n: n}) for n in names))
+    for text in [*names, "caf\u00e9"]:
+        by = Filter(projects=(name(text),), models=(name(text),), tags=((name(text), name(text)),))
+        with reading(db, by) as scope:
+            [found] = list_records(scope, 10)
+        assert len(found.model) <= MAX_NAME_LENGTH
+
+
+def test_a_bare_log_gets_a_project_a_name_a_time_and_a_status(db):
+    good, bad = log_of("ADD"), TocoConversionLog(toco_err_logs="error: x\nTF Select ops: Erf\n")
+    good.log_generation_ts, good.tf_lite_version = at("2026-02-03"), "2.12.1"
+    records = [Conversion(id=identity.log_id(log, ""), log=log) for log in (good, bad)]
+    store(db, *records)
+    first, second = (read_back(db, record)[0] for record in records)
+    assert (first.project, first.status, first.converter_version) == (
+        "default",
+        "succeeded",
+        "2.12.1",
+    )
+    assert first.model.startswith("graph-")
+    assert first.start_time == times.to_datetime(good.log_generation_ts)
+    assert (second.status, [b.op for b in second.blockers]) == ("failed", ["Erf"])
+    assert second.start_time == second.received_time
+
+
+def test_a_clock_far_ahead_does_not_make_a_record_the_latest_for_ever(db):
+    record = converted("m", "2199-01-01", "ADD")
+    store(db, record)
+    summary, message = read_back(db, record)
+    assert summary.start_time == summary.received_time
+    assert message.start_time_us == record.start_time_us
+
+
+def test_an_id_is_one_record_in_any_spelling_and_the_first_stands(db):
+    first, again, elsewhere = (converted(model, "2026-01-01", "ADD") for model in "abc")
+    first.id, again.id, elsewhere.id, elsewhere.project = ID, ID.upper().replace("-", ""), ID, "q"
+    assert store(db, first, again, elsewhere) == [True, False, True]
+    assert store(db, again) == [False]
+    with reading(db, Filter()) as scope:
+        assert sorted(record.model for record in list_records(scope, 10)) == ["a", "c"]
+
+
+def test_ids_never_change():
+    """Stored rows hold these, so a change would split every project, model and op in two."""
+    assert identity.project_id("default") == 5300166245519091062
+    assert identity.model_id("default", "m") == 6501576365742940689
+    assert identity.log_id(log_of("ADD", "FlexErf"), "m") == "76d5a846-522f-5638-80ea-fb9c166db71b"
+    assert prepare(converted("m", 1, "ADD", "FlexErf"), 1).fact.mix_id == 4591254211609579501

@@ -1,0 +1,40 @@
+import re
+
+import pytest
+
+from tests.support.needs import ROOT
+from tools import generate_reference
+
+README = ROOT / "README.md"
+PAGES = sorted((ROOT / "docs").glob("*.md"))
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.+)$", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def test_the_reference_pages_match_the_code():
+    stale = [p.name for p, text in generate_reference.generate().items() if p.read_text() != text]
+    assert not stale, "run: make generate"
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES if f"(docs/{page.name})" not in README.read_text()] == []
+
+
+@pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_every_environment_variable_is_documented():
+    def variables(paths):
+        return {
+            name for path in paths for name in re.findall(r"\bCONVLOG_[A-Z_]+", path.read_text())
+        }
+
+    assert variables((ROOT / "src").rglob("*.py")) - variables([README, *PAGES]) == set()
