@@ -1,0 +1,1 @@
+"""Benchmarks of convlog beside its peers. docs/performance.md gives the method."""
