@@ -3,6 +3,7 @@
 #   make .envs/NAME        builds one
 #   make test-converters   builds them all and runs the tests that need them
 #
+# BigDL also needs Java 8 or 11, in JAVA_HOME or on PATH.
 # CONVLOG_TEST_ENVS moves the folder. PYTHON_NAME=... picks the interpreter of one environment.
 
 CONVLOG_TEST_ENVS ?= .envs
@@ -34,5 +35,5 @@ $(CONVLOG_TEST_ENVS)/%/.built: envs/%.txt
 .PHONY: test-converters
 test-converters: $(VENV) $(CONVERTER_ENVS) ## Test against every real converter (several GB)
 	CONVLOG_TEST_ENVS="$(abspath $(CONVLOG_TEST_ENVS))" \
-	CONVLOG_TEST_REQUIRE="$$(echo $(CONVERTERS) java | tr ' ' ,)" \
+	CONVLOG_TEST_REQUIRE="$$(echo $(CONVERTERS) java-11 | tr ' ' ,)" \
 	$(BIN)/pytest tests/converters

@@ -80,6 +80,7 @@ _load_tensorflow = partial(_load, "tensorflow", bigdl_inputs.tensorflow)
 
 POINTS = (
     Point(_LAYER, "Model.load_caffe_model", _load_caffe, "main"),
+    Point("bigdl.dllib.net.net_load", "Net.load_caffe", _load_caffe, "optional"),
     Point(_LAYER, "Model.load_keras", _load_keras, "main"),
     Point(_LAYER, "Model.load_tensorflow", _load_tensorflow, "main"),
     Point(_ONNX, "OnnxLoader.load_model", _load_onnx, "main"),

@@ -68,7 +68,8 @@ def of_path(given: object) -> str:
     if _VERSION_FOLDER.fullmatch(path.name):
         path = path.parent
     name = _PRECISION.sub("", _EXTENSION.sub("", path.name))
-    if _TEMPORARY.match(name) or _is_private_temporary(path) or path == Path("~").expanduser():
+    is_home = str(path) == os.path.expanduser("~")  # noqa: PTH111  (Path's raises if there is none)
+    if is_home or _TEMPORARY.match(name) or _is_private_temporary(path):
         return ""
     return name
 

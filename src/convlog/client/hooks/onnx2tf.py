@@ -78,10 +78,10 @@ def _see_error(call: Call) -> Any:
 
 def _note_input(recording: recorder.Recording, call: Call) -> None:
     given = call.arguments
-    path = given.get("input_onnx_file_path") or given.get("input_tflite_file_path")
+    path = given.get("input_onnx_file_path")
     graph = getattr(given.get("onnx_graph"), "graph", None) or onnx.read(path)
     recording.note(
-        model=onnx.name(graph, path),
+        model=onnx.name(graph, given.get("input_tflite_file_path") or path),
         options={
             **options.changed(OPTIONS, given, call.defaults),
             **{name: "set" for name in OPTIONS_WITHOUT_VALUE if given.get(name)},
@@ -93,7 +93,7 @@ def _note_input(recording: recorder.Recording, call: Call) -> None:
 def _outputs(call: Call) -> set[tuple[str, Path, int]]:
     """The variant, path and time of each file in the output folder that is named for this input."""
     given = call.defaults | call.arguments
-    source = given.get("input_onnx_file_path") or given.get("input_tflite_file_path") or "model"
+    source = given.get("input_tflite_file_path") or given.get("input_onnx_file_path") or "model"
     output_name = re.compile(re.escape(Path(source).stem) + _VARIANT)
     folder = Path(given.get("output_folder_path") or ".")
     return {

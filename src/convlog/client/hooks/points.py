@@ -71,8 +71,7 @@ def attach(converter: Converter, points: Sequence[Point]) -> None:
     for module, group in by_module.items():
         imports.when_imported(module, functools.partial(_wrap_all, converter, group))
         if module not in sys.modules and not imports.exists(module):
-            for point in group:
-                _report_moved(converter, point)
+            _report_moved(converter, group)
 
 
 def load(converter: Converter) -> None:
@@ -100,16 +99,14 @@ def problem(converter: Converter) -> str:
 
 def _wrap_all(converter: Converter, points: Sequence[Point], module: ModuleType) -> None:
     with guard(f"hooking {converter.name}"):
-        for point in points:
-            if _wrap(point, module):
-                _hooked.add(point)
-            else:
-                _report_moved(converter, point)
+        wrapped = [point for point in points if _wrap(point, module)]
+        _hooked.update(wrapped)
+        _report_moved(converter, [point for point in points if point not in wrapped])
 
 
-def _report_moved(converter: Converter, point: Point) -> None:
-    if point.role != "optional":
-        _moved.add(point)
+def _report_moved(converter: Converter, points: Sequence[Point]) -> None:
+    if moved := [point for point in points if point.role != "optional"]:
+        _moved.update(moved)
         warn_once(
             f"moved hook point of {converter.name}",
             f"{converter.name} {version(converter.name)} {problem(converter)}",
@@ -131,5 +128,5 @@ def _wrap(point: Point, module: ModuleType) -> bool:
             return point.hook(Call(function, args, kwargs))
 
         setattr(wrapper, _WRAPPED_MARK, True)
-        setattr(owner, name, type(found)(wrapper) if is_decorated else wrapper)  # type: ignore[misc]
+        setattr(owner, name, type(found)(wrapper) if is_decorated else wrapper)
     return True

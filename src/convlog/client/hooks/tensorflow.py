@@ -4,6 +4,11 @@ from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
 
+# What the first record needs is loaded with TensorFlow, which takes seconds anyway, and not
+# during that conversion.
+import convlog.client.draft
+import convlog.client.sender
+import convlog.formats.api  # noqa: F401
 from convlog.client import recorder
 from convlog.client.guard import guard
 from convlog.client.hooks import naming, options, registry
@@ -41,10 +46,11 @@ def _convert(call: Call) -> Any:
         quantization_asked = False
         if recording.active:
             with guard("reading TensorFlow's options"):
-                converter = call.args[0]
-                chosen = _options(converter)
+                chosen = _options(call.args[0])
                 quantization_asked = _asks_for_quantization(chosen)
-                recording.note(model=_name(converter), options=chosen)
+                recording.note(options=chosen)
+            with guard("naming a TensorFlow model"):
+                recording.note(model=_name(call.args[0]))
         try:
             result = call.run()
         except Exception as error:
@@ -125,11 +131,9 @@ def _name(converter: Any) -> str:
 def _find_name(converter: Any) -> str:
     file_name = _files.get(converter) or naming.of_path(converter.saved_model_dir)
     owner = getattr(converter, "_trackable_obj", None)
-    for model in (_exported_keras_model.get(), getattr(converter, "_keras_model", None), owner):
-        if keras.is_model(model):
-            return naming.choose(
-                keras.own_name(model), file_name, outline=lambda: keras.outline(model)
-            )
+    models = (_exported_keras_model.get(), getattr(converter, "_keras_model", None), owner)
+    if (model := next(filter(keras.is_model, models), None)) is not None:
+        return naming.choose(keras.own_name(model), file_name, outline=lambda: keras.outline(model))
     if functions := getattr(converter, "_funcs", None):
         return naming.choose(
             file_name,

@@ -37,7 +37,7 @@ def local_file(given: object) -> Path | None:
 
 def caffe(given: dict[str, Any]) -> Input:
     own_name, depth, ops, sizes = "", 0, Counter[str](), []
-    text = _content(given.get("defPath")).decode(errors="replace")
+    text = _content(given.get("defPath") or given.get("def_path")).decode(errors="replace")
     for brace, key, quoted in _PROTOTXT_TOKEN.findall(text):
         depth += {"{": 1, "}": -1}.get(brace, 0)
         value = quoted.strip("\"'")
@@ -47,7 +47,8 @@ def caffe(given: dict[str, Any]) -> Input:
             ops[value] += 1
         elif key in _CAFFE_SIZES:
             sizes.append(value)
-    return _input(ops, sizes, own_name, *_file_names(given, "modelPath", "defPath"))
+    file_names = _file_names(given, "modelPath", "model_path", "defPath", "def_path")
+    return _input(ops, sizes, own_name, *file_names)
 
 
 def keras(given: dict[str, Any]) -> Input:

@@ -5,12 +5,14 @@ from typing import Any
 
 from convlog.client.hooks import naming
 
+_KERAS = ("keras.", "tf_keras.")
 # What makes two layers of one class differ, spelled alike in Keras 2 and 3.
 _SETTINGS = ("activation", "strides", "padding", "pool_size", "return_sequences", "symbol")
 
 
 def is_model(model: object) -> bool:
-    return any(kind.__module__.startswith(("keras.", "tf_keras.")) for kind in type(model).__mro__)
+    bases = type(model).__mro__
+    return any(kind.__name__ == "Layer" and kind.__module__.startswith(_KERAS) for kind in bases)
 
 
 def own_name(model: Any) -> str:
@@ -27,22 +29,27 @@ def outline(model: Any) -> list[object]:
     if not parts:
         return [
             type(model).__name__,
-            [list(weight.shape) for weight in getattr(model, "weights", ())],
+            [list(weight.shape) for weight in _once_built(model, "weights")],
             [_setting(getattr(model, name, None)) for name in _SETTINGS],
             naming.code_names(getattr(model, "function", None)),
             _own_code(model),
         ]
     return [
-        [list(tensor.shape)[1:] for tensor in getattr(model, "inputs", None) or ()],
+        [list(tensor.shape)[1:] for tensor in _once_built(model, "inputs")],
         [outline(part) for part in parts if type(part).__name__ != "InputLayer"],
         _own_code(model),
     ]
 
 
+def _once_built(model: Any, attribute: str) -> Any:
+    """Keras raises for these on a model that has never been called."""
+    return (getattr(model, "built", False) and getattr(model, attribute, None)) or ()
+
+
 def _own_code(model: Any) -> list[str]:
     """Keras's code is left out: it changes with its version."""
     call = getattr(type(model), "call", None)
-    is_keras = getattr(call, "__module__", "").startswith(("keras.", "tf_keras."))
+    is_keras = getattr(call, "__module__", "").startswith(_KERAS)
     return [] if is_keras else naming.code_names(call)
 
 

@@ -1,0 +1,67 @@
+import hashlib
+
+import pytest
+
+import convlog
+from convlog.wire.messages import STATUS_FAILED
+from tests.support.converters import pinned, run_cases, source_ops
+from tests.support.needs import DATA
+
+MODEL = DATA / "tflite" / "tf221_float_cnn.tflite"
+
+
+@pytest.fixture(scope="module", params=["ai-edge-quantizer", "litert-quantizer"])
+def quantizer(request):
+    return request.param
+
+
+def run_quantizer(quantizer, folder, *more):
+    package = quantizer.replace("-", "_")
+    return run_cases("quantizers", "quantizer_cases.py", folder, package, MODEL, *more)
+
+
+@pytest.fixture(scope="module")
+def cases(quantizer, tmp_path_factory):
+    return run_quantizer(quantizer, tmp_path_factory.mktemp("quantizer"))
+
+
+def test_a_record_has_the_recipe_and_both_graphs(cases, quantizer):
+    found = cases.one("int8")
+    assert (found.converter, found.converter_version) == (
+        quantizer,
+        pinned("quantizers", quantizer),
+    )
+    assert (found.model, found.output.quantization) == ("digits", "dynamic_range")
+    assert source_ops(found) == convlog.build_log(MODEL).built_in_ops
+    assert found.options == {
+        "algorithm": "min_max_uniform_quantize",
+        "operations": "all",
+        "compute_precision": "INTEGER",
+        "weight_bits": "8",
+        "weight_granularity": "CHANNELWISE",
+    }
+
+
+@pytest.mark.parametrize(("case", "file"), [("int8", "int8.tflite"), ("to-file", "int4.tflite")])
+def test_the_log_is_of_the_written_file(cases, case, file):
+    written = (cases.folder / file).read_bytes()
+    assert cases.one(case).log.model_hash == hashlib.sha256(written).hexdigest()
+
+
+def test_init_after_the_import(quantizer, tmp_path):
+    assert run_quantizer(quantizer, tmp_path, "--init-last").one("int8").converter == quantizer
+
+
+def test_a_model_given_as_bytes_has_one_name_under_any_recipe(cases):
+    first, second = cases.all("bytes")
+    assert first.log.op_list != second.log.op_list
+    assert first.model == second.model != ""
+
+
+@pytest.mark.parametrize(
+    ("case", "cause"), [("no-recipe", "missing_recipe"), ("not-calibrated", "missing_calibration")]
+)
+def test_failures(cases, case, cause):
+    found = cases.one(case)
+    assert cases.raised(case) == "RuntimeError"
+    assert (found.status, found.model, found.failure.cause) == (STATUS_FAILED, "digits", cause)
