@@ -1,6 +1,6 @@
 """Turns the hooks on in each Python that `convlog run` starts: this folder leads its PYTHONPATH.
 
-That Python may be any Python 3 and may not have convlog, so the syntax here is the plainest.
+That Python may be as old as 2.7 and may not have convlog, so the syntax here is the plainest.
 """
 
 import os
@@ -9,7 +9,7 @@ import sys
 HERE = os.path.dirname(os.path.abspath(__file__))  # noqa: PTH100, PTH120 (pathlib is slow to load)
 
 
-def _hook() -> None:
+def _hook():  # type: () -> None
     from importlib import util
 
     if util.find_spec("convlog") is None:
@@ -26,12 +26,12 @@ def _hook() -> None:
     registry.install()
 
 
-def _run_hidden_sitecustomize() -> None:
+def _run_hidden_sitecustomize():  # type: () -> None
     this = sys.modules.pop("sitecustomize")
     try:
         __import__("sitecustomize")
     except ImportError as error:
-        if error.name != "sitecustomize":
+        if getattr(error, "name", "sitecustomize") != "sitecustomize":
             raise
     finally:
         sys.modules.setdefault("sitecustomize", this)
