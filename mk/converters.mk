@@ -33,7 +33,7 @@ $(CONVLOG_TEST_ENVS)/%/.built: envs/%.txt
 	touch $@
 
 .PHONY: test-converters
-test-converters: $(VENV) $(CONVERTER_ENVS) ## Test against every real converter (several GB)
+test-converters: $(VENV) $(CONVERTER_ENVS)
 	CONVLOG_TEST_ENVS="$(abspath $(CONVLOG_TEST_ENVS))" \
 	CONVLOG_TEST_REQUIRE="$$(echo $(CONVERTERS) java-11 | tr ' ' ,)" \
-	$(BIN)/pytest tests/converters
+	$(BIN)/pytest tests/converters $$(grep -rl --include='test_*.py' env_python tests) $(ARGS)
