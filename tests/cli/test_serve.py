@@ -56,6 +56,25 @@ def test_a_bad_value_names_its_option(tmp_path, flag):
     assert flag.partition("=")[0] in result.stderr
 
 
+EMBEDDED = """
+import http.client, sys
+from convlog.server.run import serve
+from convlog.server.settings import Settings
+
+def on_ready(addresses):
+    web = http.client.HTTPConnection(addresses.url.removeprefix("http://"))
+    web.request("GET", "/readyz")
+    sys.exit(web.getresponse().status)
+
+serve(Settings(database_url=sys.argv[1], port=0, grpc_port=0), on_ready)
+"""
+
+
+def test_a_program_that_embeds_it_may_call_it_and_stop_it(tmp_path):
+    command = [sys.executable, "-c", EMBEDDED, tmp_path / "a.db"]
+    assert subprocess.run(command, timeout=120).returncode == 200
+
+
 def test_settings_come_from_the_environment(tmp_path):
     with Service(tmp_path / "a.db", env={"CONVLOG_ROOT_PATH": "tools/"}) as service:
         assert service.url == f"http://127.0.0.1:{service.port}/tools"

@@ -27,6 +27,14 @@ def api(open_app):
 
 
 @pytest.fixture(scope="module")
+def empty(tmp_path_factory):
+    """One app for the tests that must store nothing."""
+    app = create_app(Settings(database_url=str(tmp_path_factory.mktemp("empty") / "app.db")))
+    with TestClient(app, "http://localhost") as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     """One real, open service for a module's tests."""
     with Service(tmp_path_factory.mktemp("shared") / "service.db") as running:

@@ -40,17 +40,17 @@ def test_with_no_token_it_is_open_on_loopback(api, host):
         {"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "iframe"},
     ],
 )
-def test_a_page_elsewhere_can_neither_post_nor_read(api, headers):
-    assert detail_of(post(api, one(), **headers), 403)
-    assert detail_of(api.post("/v1/logs", content=b'{"op_list": ["ADD"]}', headers=headers), 403)
-    assert detail_of(api.get("/v1/summary", headers=headers), 403)
-    assert api.get("/v1/summary").json()["conversions"] == 0
+def test_a_page_elsewhere_can_neither_post_nor_read(empty, headers):
+    assert detail_of(post(empty, one(), **headers), 403)
+    assert detail_of(empty.post("/v1/logs", content=b'{"op_list": ["ADD"]}', headers=headers), 403)
+    assert detail_of(empty.get("/v1/summary", headers=headers), 403)
+    assert empty.get("/v1/summary").json()["conversions"] == 0
 
 
-def test_a_link_from_elsewhere_works_but_a_form_does_not(api):
+def test_a_link_from_elsewhere_works_but_a_form_does_not(empty):
     navigation = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
-    assert api.get("/docs", headers=navigation).status_code == 200
-    assert detail_of(post(api, one(), **navigation), 403)
+    assert empty.get("/docs", headers=navigation).status_code == 200
+    assert detail_of(post(empty, one(), **navigation), 403)
 
 
 def test_the_first_token_closes_it_for_good(open_app, database_url):
@@ -89,10 +89,11 @@ def test_scopes(api, scope, statuses):
     assert [each.status_code for each in responses] == statuses
 
 
-@pytest.mark.parametrize("header", ["Bearer", "Bearer cvl_x", "Basic {}", "{}", "Bearer {}x"])
-def test_what_is_not_a_token(api, header):
-    header = header.format(new_token(api, "admin"))
-    assert detail_of(api.get("/metrics", headers={"Authorization": header}), 401)
+def test_what_is_not_a_token(api):
+    token = new_token(api, "admin")
+    for header in ("Bearer", "Bearer cvl_x", f"Basic {token}", token, f"Bearer {token}x"):
+        assert detail_of(api.get("/metrics", headers={"Authorization": header}), 401)
+    assert api.get("/metrics", headers={"Authorization": f"bearer  {token}"}).status_code == 200
 
 
 def test_a_record_takes_the_tokens_project_and_may_name_no_other(api):
@@ -210,3 +211,8 @@ def test_tls_on_both_ports(tmp_path, monkeypatch):
         assert not probe.is_ready()
         monkeypatch.setenv("CONVLOG_TLS_CERT", str(cert))
         assert probe.is_ready()
+
+        with senders.http(service, verify=trusting) as idle:
+            idle.get("/healthz")
+            assert service.stop() == 0
+        assert "graceful shutdown exceeded" not in service.log

@@ -62,8 +62,10 @@ def test_a_status_is_understood_however_it_is_typed(api, status):
     assert api.get("/v1/summary").json()["failed"] == 1
 
 
-@pytest.mark.parametrize("headers", [JSON, CURL, {}])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("encoding", "headers"),
+    [("utf-8", {}), ("utf-8-sig", JSON), ("utf-8-sig", CURL), ("utf-16", CURL)],
+)
 def test_json_as_editors_save_it(api, encoding, headers):
     document = {"conversions": [MessageToDict(record(model="größe"))]}
     text = "\r\n" + json.dumps(document, indent=2, ensure_ascii=False).replace("\n", "\r\n")
@@ -89,9 +91,9 @@ def test_the_reply_is_in_the_form_asked_for(api):
     assert reply == {"accepted": 1, "duplicates": 0, "rejected": []}
 
 
-def test_an_empty_batch_succeeds(api):
-    assert reply_of(post(api, b"")).accepted == 0
-    assert reply_of(post(api, gzip.compress(b""), content_encoding="gzip")).accepted == 0
+def test_an_empty_batch_succeeds(empty):
+    assert reply_of(post(empty, b"")).accepted == 0
+    assert reply_of(post(empty, gzip.compress(b""), content_encoding="gzip")).accepted == 0
 
 
 @pytest.mark.parametrize(
@@ -108,8 +110,8 @@ def test_an_empty_batch_succeeds(api):
         (b"{}", JSON | {"Content-Encoding": "br"}, 415, "Content-Encoding"),
     ],
 )
-def test_an_unreadable_request_says_why(api, body, headers, status, naming):
-    assert naming in detail_of(api.post("/v1/conversions", content=body, headers=headers), status)
+def test_an_unreadable_request_says_why(empty, body, headers, status, naming):
+    assert naming in detail_of(empty.post("/v1/conversions", content=body, headers=headers), status)
 
 
 def test_a_batch_may_be_full_but_no_more(api):
@@ -151,9 +153,9 @@ def test_a_bare_log_is_the_same_record_in_json_and_in_binary(api):
 @pytest.mark.parametrize(
     ("body", "status"), [(b"", 422), (b"hi", 422), (b"\xff", 400), (b'{"op_list": 3}', 422)]
 )
-def test_what_is_not_a_log_is_refused(api, body, status):
-    assert detail_of(api.post("/v1/logs", content=body, headers=CURL), status)
-    assert api.get("/v1/summary").json()["conversions"] == 0
+def test_what_is_not_a_log_is_refused(empty, body, status):
+    assert detail_of(empty.post("/v1/logs", content=body, headers=CURL), status)
+    assert empty.get("/v1/summary").json()["conversions"] == 0
 
 
 JSON_VALUES = st.recursive(

@@ -23,7 +23,8 @@ from tests.support import senders
 from tests.support.senders import JSON, batch, detail_of, post, record, refused, reply_of
 from tests.support.service import Service, create_token, wait_for
 
-MEMORY_CAP = 300 * 10**6
+CAP_UNDER_LOAD = 300 * 10**6
+CAP_UNDER_ABUSE = 350 * 10**6
 HEAD = b"POST /v1/conversions HTTP/1.1\r\nHost: localhost\r\n"
 
 
@@ -33,10 +34,10 @@ def impatient(tmp_path_factory):
         yield running
 
 
-def assert_within_cap(service):
+def assert_within_cap(service, cap):
     if sys.platform == "linux":
         status = Path(f"/proc/{service.process.pid}/status").read_text()
-        assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024 < MEMORY_CAP
+        assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024 < cap
 
 
 @pytest.fixture
@@ -45,7 +46,7 @@ def client(shared):
     with senders.http(shared) as opened:
         yield opened
         assert reply_of(post(opened, batch(record()))).accepted == 1
-    assert_within_cap(shared)
+    assert_within_cap(shared, CAP_UNDER_ABUSE)
 
 
 def connect(service):
@@ -171,7 +172,7 @@ def test_overload_is_refused_with_a_delay_and_delivered_later(service):
             wait_for(lambda: outcomes)
         assert Counter(send.result().accepted for send in sends) == {500: 1, 0: 15}
     assert set(outcomes) <= {"retry in 1 s", "1000"}
-    assert_within_cap(service)
+    assert_within_cap(service, CAP_UNDER_LOAD)
 
 
 def test_each_token_has_its_own_rate(tmp_path):

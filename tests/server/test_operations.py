@@ -12,8 +12,10 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from convlog.cli.database import open_database
 from convlog.errors import ConvlogError
+from convlog.server import retention
 from convlog.server.logs import JsonLines
 from convlog.server.problems import problem_of
+from convlog.store import times
 from convlog.store.database import QueryTimeout, Unavailable
 from tests.support import senders
 from tests.support.needs import missing
@@ -104,6 +106,18 @@ def test_a_secret_in_a_librarys_error_is_masked():
     text = 'cvl_hunter2 at postgresql://me:hunter2@db/x?password=hunter2 "failed"'
     line = JsonLines().format(logging.makeLogRecord({"msg": text}))
     assert json.loads(line)["message"] == 'cvl_*** at postgresql://***@db/x?password=*** "failed"'
+
+
+def test_retention_prunes_old_records_again_and_again(open_app, database_url, monkeypatch):
+    monkeypatch.setattr(retention, "PERIOD_SECONDS", 0.05)
+    api = open_app(database_url, retention_days=30)
+    kept = record(start_time_us=times.now() - 28 * times.DAY)
+    for _ in range(2):
+        old = record(start_time_us=times.now() - 32 * times.DAY)
+        assert not reply_of(post(api, batch(kept, old))).rejected
+        url = f"/v1/conversions/{old.id}"
+        wait_for(lambda url=url: api.get(url).status_code == 404)
+    assert [each["id"] for each in api.get("/v1/conversions").json()["items"]] == [kept.id]
 
 
 def test_readiness_and_ingest_follow_the_database():

@@ -10,6 +10,7 @@ from convlog.server.gate import Gate, require_token_if_public
 from convlog.server.ingest import Ingest
 from convlog.server.limits import MIB
 from convlog.server.metrics import Metrics
+from convlog.server.retention import pruning
 from convlog.server.settings import Settings
 from convlog.server.snapshot import Snapshot
 from convlog.store.database import Database
@@ -52,6 +53,8 @@ def open_backend(settings: Settings) -> Iterator[Backend]:
     """Call this on the event loop that will use it."""
     with ExitStack() as stack:
         db = stack.enter_context(open_database(settings))
+        if settings.retention_days:
+            stack.enter_context(pruning(db, settings.retention_days))
         metrics = Metrics()
         ingest = Ingest(db, metrics, settings.queue_mib * MIB)
         stack.callback(ingest.close, CLOSE_SECONDS)

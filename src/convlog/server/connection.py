@@ -8,6 +8,8 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from convlog.server.limits import MAX_CONNECTIONS, MAX_HEAD_BYTES, overloaded
 from convlog.server.problems import Problem
 
+TLS_GOODBYE_SECONDS = 1
+
 
 class Connection(HttpToolsProtocol):
     _deadline: asyncio.TimerHandle | None = None
@@ -44,6 +46,12 @@ class Connection(HttpToolsProtocol):
         if not self.pipeline:
             self._await_request()
         super().on_response_complete()
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        # TLS waits for the peer to close too, which an idle client never notices that it should.
+        if self.scheme == "https" and self.transport.is_closing():
+            self.loop.call_later(TLS_GOODBYE_SECONDS, self.transport.abort)
 
     def send_400_response(self, msg: str) -> None:
         self._refuse(Problem(400, "this is not valid HTTP/1.1; gRPC has a port of its own"))

@@ -1,8 +1,10 @@
 """One serving process: HTTP and gRPC on one event loop, until it is told to stop."""
 
 import asyncio
+import ctypes
 import logging
 import math
+import platform
 import socket
 from collections.abc import Callable
 from types import FrameType
@@ -11,9 +13,12 @@ import uvicorn
 
 from convlog.server.app import create_app
 from convlog.server.connection import Connection
+from convlog.server.limits import MIB
 from convlog.server.ports import listen_for_grpc
 from convlog.server.rpc import Rpc
 from convlog.server.settings import Settings
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +46,7 @@ class Process(uvicorn.Server):
         super().__init__(config)
 
     async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        _give_back_large_buffers()
         async with self._app.router.lifespan_context(self._app):
             await super().serve(sockets)
 
@@ -58,3 +64,11 @@ class Process(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         # uvicorn's own raises the signal again afterwards, which would skip closing the database.
         self.should_exit = True
+
+
+def _give_back_large_buffers() -> None:
+    """Once glibc has seen a large body, it keeps freed ones for reuse: 120 MB of them in a test."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 16 * MIB)  # Any lower, and a usual batch pays in page faults.
+        mallopt(_M_TRIM_THRESHOLD, 32 * MIB)

@@ -34,6 +34,9 @@ REFLECTION = ("grpc.reflection.v1alpha.ServerReflection", "grpc.reflection.v1.Se
 
 # A stream of messages smaller than this reads without waiting its turn.
 LARGE_BYTES = MIB
+# No progress is visible within a message, so it gets this many times `read_seconds` in all.
+PATIENCE = 3
+HEALTH_READ_SECONDS = 2
 WATCH_SECONDS = 1
 
 CODES = {
@@ -53,9 +56,9 @@ class Rpc:
     def __init__(self, backend: Backend, settings: Settings) -> None:
         self._backend = backend
         self._drain_seconds = settings.drain_seconds
-        self._reader = Reader(backend.ingest.budget, settings.read_seconds)
+        self._reader = Reader(backend.ingest.budget, settings.read_seconds * PATIENCE)
         # Health checks have their own turns: they need no token, and must answer under load.
-        self._health_reader = Reader(Budget(0), settings.read_seconds)
+        self._health_reader = Reader(Budget(0), HEALTH_READ_SECONDS)
         self._calls = 0
         services = (INGEST, HEALTH, REFLECTION[0])
         self._reflection = reflection.aio.ReflectionServicer(services, pool=_reflected_pool())

@@ -18,8 +18,6 @@ from convlog.server.problems import RETRY_SECONDS, Problem
 TURN_SECONDS = 0.5
 MAX_WAIT_SECONDS = 5
 POLL_SECONDS = 0.01
-# No progress is visible within a message, so it gets this many times `read_seconds` in all.
-PATIENCE = 3
 
 # No request starts with either byte: they would be a wire type and a field that do not exist.
 COMPRESSIONS: dict[bytes, Compression] = {b"\x1f": "gzip", b"\x78": "deflate"}
@@ -28,10 +26,11 @@ Context = grpc.aio.ServicerContext[bytes, bytes]
 
 
 class Reader:
-    def __init__(self, budget: Budget, read_seconds: float) -> None:
+    def __init__(self, budget: Budget, seconds: float) -> None:
+        """`seconds` is the time that a message has to arrive in."""
         self.stopping = False
         self._budget = budget
-        self._seconds = read_seconds * PATIENCE
+        self._seconds = seconds
         self._turn = asyncio.Lock()
         self._between_messages: set[asyncio.Timeout] = set()
 
