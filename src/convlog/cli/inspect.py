@@ -18,10 +18,11 @@ if TYPE_CHECKING:
 @click.option(
     "--format",
     "output_format",
-    type=click.Choice(["table", "json", "textproto", "pb"], case_sensitive=False),
+    type=click.Choice(["table", "json", "textproto", "pb", "html"], case_sensitive=False),
     default="table",
     show_default=True,
-    help="A summary with findings, or the whole log as JSON, text format or binary.",
+    help="A summary with findings; the whole log as JSON, text format or binary; or a"
+    " self-contained web page, which needs the server extra.",
 )
 @click.option(
     "--names",
@@ -32,8 +33,8 @@ if TYPE_CHECKING:
 def inspect(file: Path, output_format: str, names: str | None) -> None:
     """Show a file's TocoConversionLog.
 
-    FILE is a TFLite or BigDL model, or a log in any of the formats below but the table. Nothing
-    is sent anywhere.
+    FILE is a TFLite or BigDL model, or a log as JSON, text format or binary. Nothing is sent
+    anywhere. The page of a toco_log_after.pb also shows the toco_log_before.pb beside it.
     """
     from google.protobuf import text_format
 
@@ -44,6 +45,8 @@ def inspect(file: Path, output_format: str, names: str | None) -> None:
         print_json(_as_json(log))
     elif output_format == "textproto":
         click.echo(text_format.MessageToString(log), nl=False)
+    elif output_format == "html":
+        sys.stdout.buffer.write(_as_html(file, log, output, keep_names=names == "toco").encode())
     elif sys.stdout.isatty():
         raise click.UsageError("--format pb is binary: redirect it to a file")
     else:
@@ -83,6 +86,22 @@ def _as_json(log: "TocoConversionLog") -> dict[str, Any]:
         elif field.name in found or not isinstance(getattr(log, field.name), int | str):
             result[field.name] = found.get(field.name, [])
     return result
+
+
+def _as_html(
+    file: Path, log: "TocoConversionLog", output: "Output | None", *, keep_names: bool
+) -> str:
+    from convlog.formats.toco_logs import is_source_log
+    from convlog.server.dashboard.report import report
+    from convlog.wire.messages import Conversion
+    from convlog.wire.text import clean
+
+    record = Conversion(model=clean(file.name), output=output)
+    (record.source_log if is_source_log(log) else record.log).CopyFrom(log)
+    before = file.with_name(file.name.replace("toco_log_after", "toco_log_before"))
+    if before != file and before.is_file():
+        record.source_log.CopyFrom(_read(before, None)[0])
+    return report(record, keep_names=keep_names)
 
 
 def _print_summary(log: "TocoConversionLog", output: "Output | None") -> None:

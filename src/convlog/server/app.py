@@ -10,6 +10,7 @@ from fastapi_offline import FastAPIOffline
 from convlog import __version__
 from convlog.server import health, http_ingest
 from convlog.server.backend import open_backend
+from convlog.server.dashboard import routes as dashboard
 from convlog.server.front import Front
 from convlog.server.problems import MEDIA_TYPE, ProblemDocument, answer_with_problems
 from convlog.server.rest import routes
@@ -41,6 +42,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.include_router(http_ingest.router)
     app.include_router(routes.router)
     app.include_router(health.router)
+    dashboard.mount(app)
 
     describe_routes = app.openapi
     app.openapi = lambda: _with_tokens_and_problems(describe_routes())  # type: ignore[method-assign]

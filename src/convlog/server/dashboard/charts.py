@@ -1,0 +1,100 @@
+"""What each chart shows. static/charts.js draws it, in the theme's colours."""
+
+import html
+from collections.abc import Callable, Sequence
+from datetime import date, timedelta
+from itertools import pairwise
+from typing import Any
+
+from convlog.server.dashboard import display
+from convlog.store.queries.blockers import PlanStep
+from convlog.store.queries.filters import Filter
+from convlog.store.queries.periods import Interval, series
+from convlog.store.queries.records import Record
+from convlog.store.queries.versions import version_key
+from convlog.store.times import EPOCH
+
+MAX_BARS = 120
+MAX_LINES = 5
+MAX_LABEL_CHARS = 24
+
+Chart = dict[str, Any]
+
+
+def over_time(
+    days: Sequence[Any], measures: dict[str, str], filter: Filter, link: Callable[..., str]
+) -> Chart:
+    """Stacked bars by day, or by week or month where days would be too many.
+
+    `measures` gives the tone of each field to draw. A bar leads to `link(since=, until=)`.
+    """
+    interval: Interval = "day"
+    if len(days) > MAX_BARS:
+        interval = "week" if len(days) <= 7 * MAX_BARS else "month"
+    counts = (
+        ((day.start - EPOCH.date()).days, measure, getattr(day, measure))
+        for day in days
+        for measure in measures
+    )
+    periods = series(counts, interval, filter)
+    edges: list[date] = [*periods, days[-1].start + timedelta(days=1)] if days else []
+    x = [start.isoformat() for start in periods]
+    return {
+        "kind": "bars",
+        "interval": interval,
+        "links": [
+            link(since=start, until=end - timedelta(days=1)) for start, end in pairwise(edges)
+        ],
+        "series": [
+            {"name": display.words(measure), "tone": tone, "x": x, "y": y}
+            for measure, tone in measures.items()
+            if any(y := [period[measure] for period in periods.values()])
+        ],
+    }
+
+
+def plan(steps: Sequence[PlanStep]) -> Chart:
+    return {
+        "kind": "steps",
+        "top": steps[0].total_freed + steps[0].still_blocked,
+        "series": [
+            {
+                "name": "Models freed",
+                "x": [step.step for step in steps],
+                "y": [step.total_freed for step in steps],
+                "text": [_label(str(step)) for step in steps],
+            }
+        ],
+    }
+
+
+def timeline(records: Sequence[Record], field: str, link: Callable[[Record], str]) -> Chart:
+    """One field of a model's outputs, with a line for each of its newest variants."""
+    lines: dict[str, list[Record]] = {}
+    for record in records:
+        if getattr(record, field) and (record.variant in lines or len(lines) < MAX_LINES):
+            lines.setdefault(record.variant, []).insert(0, record)
+
+    chart: Chart = {
+        "kind": "lines",
+        "unit": "B" if field == "size_bytes" else "",
+        "series": [
+            {
+                "name": _label(variant),
+                "x": [record.start_time.isoformat() for record in line],
+                "y": [getattr(record, field) for record in line],
+                "links": [link(record) for record in line],
+            }
+            for variant, line in lines.items()
+        ],
+    }
+    if field == "min_runtime":
+        chart["levels"] = sorted({r.min_runtime for r in records} - {""}, key=version_key)
+    return chart
+
+
+def _label(text: str) -> str:
+    """plotly reads a label as HTML, and fills in any %{...} of a hover text."""
+    if len(text) > MAX_LABEL_CHARS:
+        text = text[: MAX_LABEL_CHARS - 1] + "\N{HORIZONTAL ELLIPSIS}"
+    return html.escape(text, quote=False).replace("%", "&#37;")

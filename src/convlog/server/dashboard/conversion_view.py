@@ -1,0 +1,77 @@
+"""What the page of one conversion shows, in the dashboard and in a file of its own."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import NamedTuple
+
+from google.protobuf import text_format
+
+from convlog.failures.causes import hint
+from convlog.ops.mix import OpUse, op_mix
+from convlog.ops.versions import min_runtime
+from convlog.wire.messages import Conversion, TocoConversionLog
+from convlog.wire.readable import readable
+
+
+@dataclass(frozen=True)
+class OpCount:
+    op: str
+    kind: str
+    count: int
+    versions: list[int]
+    data_types: list[str]
+
+
+class Step(NamedTuple):
+    """One op of the graph."""
+
+    number: int
+    op: str
+    signature: str
+
+
+@dataclass(frozen=True)
+class ConversionView:
+    message: Conversion
+    log: TocoConversionLog
+    source_ops: list[OpCount]
+    ops: list[OpCount]
+    steps: list[Step]
+    min_runtime: str
+    flags: str
+    hint: str
+
+
+def view_of(message: Conversion, *, keep_names: bool = False) -> ConversionView:
+    """Ops appear as they are counted, under TFLite's names, unless `keep_names`."""
+    log = readable(message.log)
+    mix = op_mix(message.log, format=message.output.format)
+    listed = zip_longest(log.op_list, log.op_signatures, fillvalue="")
+    return ConversionView(
+        message,
+        log,
+        source_ops=_counts(op_mix(message.source_log, source=True)),
+        ops=_counts(op_mix(message.log, source=True) if keep_names else mix),
+        steps=[Step(number, *op) for number, op in enumerate(listed)],
+        min_runtime=min_runtime((use.name, use.version) for use in mix if use.kind == "builtin"),
+        flags=text_format.MessageToString(message.model_flags),
+        hint=hint(message.failure.cause),
+    )
+
+
+def _counts(mix: Mapping[OpUse, int]) -> list[OpCount]:
+    uses: dict[tuple[str, str], list[OpUse]] = defaultdict(list)
+    for use in mix:
+        uses[use.name, use.kind].append(use)
+    counts = (
+        OpCount(
+            *op,
+            count=sum(mix[use] for use in each),
+            versions=sorted({use.version for use in each} - {0}),
+            data_types=sorted({use.data_type for use in each} - {""}),
+        )
+        for op, each in uses.items()
+    )
+    return sorted(counts, key=lambda op: (-op.count, op.op))

@@ -1,0 +1,94 @@
+"""Every address that a page links to. The filters travel with each, and so does the prefix."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import quote, unquote, urlencode
+
+from convlog.server.rest.parameters import Filters
+
+DEFAULT_SINCE = "30d"
+ALL_TIME = "all"
+
+# Browsers and proxies rewrite these in a path even when they are percent-encoded.
+_FRAGILE = re.compile(r"[%/\\\x00-\x1f]|^\.(?=\.?\Z)")
+
+
+def segment(name: str) -> str:
+    """A name as one path segment. What is fragile is encoded twice; `named` undoes that."""
+    return quote(_FRAGILE.sub(lambda found: f"%{ord(found[0]):02X}", name), safe="")
+
+
+def named(path_parameter: str) -> str:
+    return unquote(path_parameter)
+
+
+@dataclass(frozen=True)
+class Links:
+    """In each method, a keyword replaces the parameter of that name, and None removes it."""
+
+    root: str
+    path: str
+    parameters: Mapping[str, list[str]]
+
+    @property
+    def filters(self) -> dict[str, list[str]]:
+        return {key: value for key, value in self.parameters.items() if key in Filters.model_fields}
+
+    @property
+    def since(self) -> str:
+        """The period's start as typed, or the default."""
+        default = ALL_TIME if "until" in self.parameters else DEFAULT_SINCE
+        return self.parameters.get("since", [default])[-1].strip()
+
+    @property
+    def is_all_time(self) -> bool:
+        return self.since.lower() == ALL_TIME
+
+    def to(self, path: str, /, **changes: object) -> str:
+        """Another page, under the same filters."""
+        return self._url(path, {**self.filters, **changes})
+
+    def here(self, **changes: object) -> str:
+        """This page with something changed, and so from the top of its lists."""
+        return self._url(self.path, {**self.choices, **changes})
+
+    def turn(self, parameter: str, page: object) -> str:
+        """This page with one list turned to another page."""
+        return self._url(self.path, {**self.parameters, parameter: page})
+
+    def unfiltered(self) -> str:
+        return self.here(**{**dict.fromkeys(Filters.model_fields), "since": ALL_TIME})
+
+    @property
+    def choices(self) -> dict[str, list[str]]:
+        """The parameters but those that page a list."""
+        return {key: value for key, value in self.parameters.items() if not key.endswith("page")}
+
+    def rest(self, path: str, /, **changes: object) -> str:
+        """The REST call for the same records. There, no `since` means all time."""
+        since = None if self.is_all_time else self.since
+        return self._url(f"/v1{path}", {**self.filters, "since": since, **changes})
+
+    def rest_unfiltered(self, path: str, /, **parameters: object) -> str:
+        return self._url(f"/v1{path}", parameters)
+
+    def op(self, op: str, kind: str) -> str:
+        return self.to(f"/ops/{segment(op)}", kind=None if kind == "builtin" else kind)
+
+    def failure(self, fingerprint: str) -> str:
+        return self.to(f"/failures/{segment(fingerprint)}")
+
+    def model(self, project: str, model: str) -> str:
+        return self.to(f"/projects/{segment(project)}/models/{segment(model)}")
+
+    def conversion(self, project: str, id: str) -> str:
+        return self.to(f"/projects/{segment(project)}/conversions/{id}")
+
+    def diff(self, project: str, before: str, after: str) -> str:
+        return self.to(f"/projects/{segment(project)}/diff", before=before, after=after)
+
+    def _url(self, path: str, parameters: Mapping[str, object]) -> str:
+        given = {key: value for key, value in parameters.items() if value not in (None, "")}
+        query = urlencode(given, doseq=True)
+        return f"{self.root}{path}{'?' if query else ''}{query}"

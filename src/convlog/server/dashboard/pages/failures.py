@@ -1,0 +1,74 @@
+"""Failure groups with the unblock plan, and one group."""
+
+from collections import Counter
+from functools import partial
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from convlog.server.dashboard import charts
+from convlog.server.dashboard.links import named
+from convlog.server.dashboard.listing import SHORT_PAGE_ROWS, paged
+from convlog.server.dashboard.responses import page_router
+from convlog.server.dashboard.visit import Values, Visit
+from convlog.server.rest.parameters import AnyCase, Filters
+from convlog.store.names import name
+from convlog.store.queries import failures
+from convlog.store.queries.blockers import unblock_plan
+from convlog.store.queries.fixes import list_fixes
+from convlog.store.queries.scope import Scope
+
+router = page_router()
+
+PLAN_STEPS = 10
+
+
+class FailureList(Filters):
+    state: Annotated[failures.State, AnyCase] | None = None
+    blocker: str = ""
+    page: int = 1
+    plan_page: int = 1
+
+
+class OneFailure(Filters):
+    models_page: int = 1
+    fixes_page: int = 1
+
+
+@router.get("/failures")
+def failures_page(visit: Visit, query: Annotated[FailureList, Query()]) -> Response:
+    def answer(scope: Scope) -> Values:
+        groups = [
+            group
+            for group in failures.list_failures(scope)
+            if not query.blocker or any(each.op == query.blocker for each in group.blockers)
+        ]
+        shown = [group for group in groups if query.state in (None, group.state)]
+        plan = paged(unblock_plan(scope), query.plan_page, PLAN_STEPS)
+        return {
+            "groups": paged(shown, query.page, SHORT_PAGE_ROWS),
+            "states": Counter(group.state for group in groups),
+            "plan": plan,
+            "chart": charts.plan(plan.rows) if plan.rows else None,
+        }
+
+    return visit.show("failures.html", query, answer)
+
+
+@router.get("/failures/{fingerprint:path}")
+def failure_page(visit: Visit, fingerprint: str, query: Annotated[OneFailure, Query()]) -> Response:
+    def answer(scope: Scope) -> Values:
+        group = failures.find_failure(scope, name(named(fingerprint)))
+        mark = group.fingerprint
+        days = failures.failure_series(scope, mark)
+        link = partial(visit.links.to, "/conversions", fingerprint=mark)
+        return {
+            "group": group,
+            "chart": charts.over_time(days, {"conversions": "alert"}, scope.filter, link),
+            "models": paged(
+                failures.failed_models(scope, mark), query.models_page, SHORT_PAGE_ROWS
+            ),
+            "fixes": paged(list_fixes(scope, mark), query.fixes_page, SHORT_PAGE_ROWS),
+        }
+
+    return visit.show("failure.html", query, answer)

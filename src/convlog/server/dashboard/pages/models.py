@@ -1,0 +1,88 @@
+"""All models, and one model's history."""
+
+from collections import Counter
+from typing import Annotated, Literal
+
+from fastapi import Query, Response
+
+from convlog.server.dashboard import charts
+from convlog.server.dashboard.links import named
+from convlog.server.dashboard.listing import mentions, ordered, paged
+from convlog.server.dashboard.pages.conversions import History
+from convlog.server.dashboard.responses import page_router
+from convlog.server.dashboard.visit import Values, Visit
+from convlog.server.rest.models import FindingCode
+from convlog.server.rest.parameters import AnyCase, Filters
+from convlog.store.names import name
+from convlog.store.queries.models import list_models, require_model
+from convlog.store.queries.records import Record, list_records
+from convlog.store.queries.scope import Scope
+
+router = page_router()
+
+MAX_TIMELINE_RECORDS = 500
+
+
+class ModelList(Filters):
+    q: str = ""
+    finding: Annotated[FindingCode, AnyCase] | None = None
+    sort: Literal[
+        "model", "-model", "status", "-status", "start_time", "-start_time",
+        "size_bytes", "-size_bytes", "op_count", "-op_count", "min_runtime", "-min_runtime",
+    ] = "-start_time"  # fmt: skip
+    page: int = 1
+
+
+@router.get("/models")
+def models_page(visit: Visit, query: Annotated[ModelList, Query()]) -> Response:
+    def answer(scope: Scope) -> Values:
+        models = [model for model in list_models(scope) if mentions(model.model, query.q)]
+        shown = [model for model in models if query.finding in (None, *model.findings)]
+        return {
+            "models": paged(ordered(shown, query.sort), query.page),
+            "total": len(models),
+            "findings": Counter(code for model in models for code in model.findings),
+        }
+
+    return visit.show("models.html", query, answer)
+
+
+@router.get("/projects/{project}/models/{model:path}")
+def model_page(visit: Visit, model: str, query: Annotated[History, Query()]) -> Response:
+    def link(record: Record) -> str:
+        return visit.links.conversion(record.project, record.id)
+
+    def answer(scope: Scope) -> Values:
+        scope = visit.in_project(scope).but(models=(name(named(model)),))
+        require_model(scope)
+        recent = list_records(scope, MAX_TIMELINE_RECORDS)
+        return {
+            "project": scope.filter.projects[0],
+            "name": scope.filter.models[0],
+            "model": next(iter(list_models(scope)), None),
+            "charts": {
+                field: charts.timeline(recent, field, link)
+                for field in ("size_bytes", "op_count", "min_runtime")
+            },
+            "charted": len(recent),
+            "changes": _changes(recent),
+            **query.read(scope),
+        }
+
+    return visit.show("model.html", query, answer)
+
+
+def _changes(newest_first: list[Record]) -> dict[str, str]:
+    """For each record that differs from the one before it of its variant, that one's id."""
+
+    def facts(record: Record) -> tuple[object, ...]:
+        output = record.size_bytes, record.op_count, record.quantization, record.min_runtime
+        return record.status, record.fingerprint, record.converter_version, *output
+
+    changes, last = {}, dict[str, Record]()
+    for record in reversed(newest_first):
+        before = last.get(record.variant)
+        if before and facts(before) != facts(record):
+            changes[record.id] = before.id
+        last[record.variant] = record
+    return changes

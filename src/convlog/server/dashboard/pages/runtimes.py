@@ -1,0 +1,51 @@
+"""Each model's latest output against a few runtime profiles."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+from pydantic import Field
+
+from convlog.ops.runtimes import shipped
+from convlog.server.dashboard.listing import paged
+from convlog.server.dashboard.responses import page_router
+from convlog.server.dashboard.visit import Values, Visit
+from convlog.server.rest.parameters import Filters
+from convlog.store.queries.compatibility import verdicts
+from convlog.store.queries.scope import Scope
+from convlog.store.runtimes import find_runtime, list_runtimes
+
+router = page_router()
+
+MAX_COLUMNS = 6
+# After a team's own profiles: an old release, the last tflite-runtime wheel, LiteRT and Micro.
+USUAL = ("tflite-2.8", "tflite-2.14", "litert-2.4", "tflite-micro")
+
+
+class Matrix(Filters):
+    runtime: list[str] = Field([], max_length=MAX_COLUMNS)
+    all: bool = False
+    page: int = 1
+
+
+@router.get("/runtimes")
+def runtimes_page(visit: Visit, query: Annotated[Matrix, Query()]) -> Response:
+    def answer(scope: Scope) -> Values:
+        known = [profile.name for profile in list_runtimes(scope)]
+        # A name that several projects define has no one meaning until a project is chosen.
+        own = [name for name in known if name not in shipped() and known.count(name) == 1]
+        names = dict.fromkeys(query.runtime or [*own, *USUAL][:MAX_COLUMNS])
+        profiles = [find_runtime(scope, name) for name in names]
+        rows = verdicts(scope, profiles)
+        stopped = [row for row in rows if not all(verdict.loads for verdict in row)]
+        stopped.sort(key=lambda row: sum(verdict.loads for verdict in row))
+        return {
+            "known": list(dict.fromkeys(known)),
+            "chosen": [profile.name for profile in profiles],
+            "has_room": len(profiles) < MAX_COLUMNS,
+            "loading": [sum(row[i].loads for row in rows) for i in range(len(profiles))],
+            "total": len(rows),
+            "stopped": len(stopped),
+            "rows": paged(rows if query.all else stopped, query.page),
+        }
+
+    return visit.show("runtimes.html", query, answer)

@@ -1,0 +1,147 @@
+// Draws each [data-chart] that charts.py describes. Its labels arrive escaped for plotly.
+"use strict";
+
+const DAY_MS = 86_400_000;
+const PATTERNS = { alert: "/", idle: "." };
+const LINES = [
+  ["accent", "solid"],
+  ["warn", "dash"],
+  ["good", "dot"],
+  ["other", "dashdot"],
+  ["quiet", "longdash"],
+];
+
+// The stylesheet's colours depend on the theme, and only an element can resolve them.
+function colour(name) {
+  const probe = document.body.appendChild(document.createElement("i"));
+  probe.style.color = `var(--${name})`;
+  const { color } = getComputedStyle(probe);
+  probe.remove();
+  return color;
+}
+
+// Counts are whole, so a low chart must not get ticks between them.
+const wholeTicks = (most) => (most <= 4 ? { dtick: 1 } : {});
+
+// Nor must a few days get ticks between them.
+function dateAxis(times, padding) {
+  const all = times.map((time) => Date.parse(time));
+  const [first, last] = [Math.min(...all) - padding, Math.max(...all) + padding];
+  const days = (last - first) / DAY_MS;
+  return {
+    type: "date",
+    range: [first, last].map((time) => new Date(time).toISOString()),
+    tickformat: days > 330 ? "%b %Y" : "%b %-d",
+    ...(days < 5 ? { dtick: DAY_MS } : { nticks: 8 }),
+  };
+}
+
+const KINDS = {
+  bars({ series, interval, links }) {
+    const { x } = series[0];
+    const isStacked = series.length > 1 || series[0].name !== "Conversions";
+    const totals = x.map((_, index) => series.reduce((sum, { y }) => sum + y[index], 0));
+    const width = DAY_MS * { day: 1, week: 7, month: 30 }[interval];
+    return {
+      traces: series.map(({ name, tone, y }) => ({
+        type: "bar",
+        name,
+        x,
+        y,
+        width: width * 0.72,
+        customdata: links,
+        marker: {
+          color: colour(tone),
+          line: { width: 0 },
+          pattern: {
+            shape: (isStacked && PATTERNS[tone]) || "",
+            bgcolor: colour(tone),
+            fgcolor: colour("card"),
+            fgopacity: 0.45,
+            size: 5,
+            solidity: 0.25,
+          },
+        },
+        hovertemplate: `${name}: %{y:,}<extra></extra>`,
+      })),
+      layout: { barmode: "stack", hovermode: "x unified", showlegend: isStacked },
+      // One day alone would be a bar as wide as the page.
+      xaxis: dateAxis(x, width * Math.max(0.6, (8 - x.length) / 2)),
+      yaxis: wholeTicks(Math.max(...totals)),
+    };
+  },
+
+  steps({ series: [{ x, y, text }], top }) {
+    return {
+      traces: [
+        {
+          x,
+          y,
+          text,
+          mode: "lines+markers",
+          line: { color: colour("accent"), width: 2, shape: "hv" },
+          fill: "tozeroy",
+          fillcolor: colour("calm").replace("rgb", "rgba").replace(")", ", 0.18)"),
+          cliponaxis: false,
+          hovertemplate: "Step %{x}, %{text}: %{y:,} freed in all<extra></extra>",
+        },
+      ],
+      xaxis: { dtick: 1, tickprefix: "Step ", range: [x[0] - 0.3, x.at(-1) + 0.3], tickangle: "auto" },
+      yaxis: { ...wholeTicks(top), range: [0, top * 1.08] },
+    };
+  },
+
+  lines({ series, unit, levels }) {
+    const most = Math.max(...series.flatMap(({ y }) => y));
+    return {
+      traces: series.map(({ name, x, y, links }, index) => ({
+        name: name || "default",
+        x,
+        y,
+        customdata: links,
+        mode: "lines+markers",
+        line: { color: colour(LINES[index][0]), dash: LINES[index][1], width: 1.5, shape: "hv" },
+        marker: { size: x.length > 60 ? 2 : 4 },
+        cliponaxis: false,
+        hovertemplate: `%{x|%b %-d %H:%M}: %{y${levels ? "" : ":,"}} ${unit}<extra></extra>`,
+      })),
+      layout: { showlegend: series.length > 1 },
+      xaxis: { ...dateAxis(series.flatMap(({ x }) => x), DAY_MS / 2), nticks: 4 },
+      yaxis: levels
+        ? { type: "category", categoryarray: levels, range: [-0.5, levels.length - 0.5], nticks: 8 }
+        : { ...wholeTicks(most), range: [0, most * 1.15], ...(unit && { tickformat: "~s", ticksuffix: unit }) },
+    };
+  },
+};
+
+async function draw(element) {
+  const chart = JSON.parse(element.dataset.chart);
+  const { traces, layout, xaxis, yaxis } = KINDS[chart.kind](chart);
+  const axis = { fixedrange: true, automargin: true, zeroline: false, ticklabelstandoff: 6 };
+  const font = { family: getComputedStyle(element).fontFamily, size: 11.5, color: colour("quiet") };
+  await Plotly.newPlot(
+    element,
+    traces,
+    {
+      font,
+      margin: { t: 8, r: 10, b: 26, l: 36 },
+      paper_bgcolor: "rgba(0, 0, 0, 0)",
+      plot_bgcolor: "rgba(0, 0, 0, 0)",
+      dragmode: false,
+      hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { ...font, color: colour("ink") } },
+      legend: { orientation: "h", traceorder: "normal", x: 1, xanchor: "right", y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
+      xaxis: { ...axis, showgrid: false, showspikes: false, linecolor: colour("line"), tickangle: 0, ...xaxis },
+      yaxis: { ...axis, gridcolor: colour("hairline"), rangemode: "tozero", nticks: 5, tickformat: ",", ...yaxis },
+      ...layout,
+    },
+    { displayModeBar: false, responsive: true },
+  );
+  if (traces[0].customdata) {
+    element.classList.add("leads");
+    element.on("plotly_click", ({ points }) => location.assign(points[0].customdata));
+  }
+}
+
+const drawAll = () => document.querySelectorAll("[data-chart]").forEach(draw);
+document.addEventListener("redraw", drawAll);
+drawAll();
