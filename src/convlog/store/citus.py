@@ -5,6 +5,7 @@ from sqlalchemy import Connection, exc, text
 from convlog.errors import ConvlogError
 from convlog.store import locks, tables
 from convlog.store.database import Database
+from convlog.store.migrate import upgrade
 
 # These are small, and stay on the coordinator: checking a token must not depend on every worker.
 LOCAL = (tables.tokens, tables.runtimes)
@@ -16,8 +17,10 @@ def distribute(db: Database) -> list[str]:
     if db.is_sqlite:
         raise ConvlogError(f"{db}: only PostgreSQL with the Citus extension can be distributed")
     try:
-        with db.write() as connection:
+        with db.read() as connection:
             _require_workers(db, connection)
+        upgrade(db)
+        with db.write() as connection:
             locks.hold(connection, locks.MIGRATION)
             locks.hold(connection, locks.CONTENT)
             query = "SELECT logicalrelid::text FROM pg_dist_partition WHERE partmethod = 'h'"

@@ -2,7 +2,7 @@
 
 import threading
 
-from sqlalchemy import ColumnElement, Connection, delete, select
+from sqlalchemy import ColumnElement, Connection, delete, func, select
 
 from convlog.store import identity, rollups
 from convlog.store.database import Database
@@ -23,6 +23,11 @@ def prune(db: Database, before_us: int, stop: threading.Event | None = None) -> 
     deleted = _delete_records(db, stop, conversions.c.ts < before_us)
     sweep(db, stop)
     return deleted
+
+
+def count_older(db: Database, before_us: int) -> int:
+    with db.read(limited=False) as connection:
+        return connection.execute(select(func.count()).where(conversions.c.ts < before_us)).one()[0]
 
 
 def delete_model(db: Database, project: str, model: str) -> int:

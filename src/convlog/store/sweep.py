@@ -11,8 +11,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, union_all
-from sqlalchemy import literal_column as literal
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Integer,
+    Table,
+    delete,
+    func,
+    literal_column,
+    select,
+    union_all,
+)
 
 from convlog.store import locks, times
 from convlog.store.content import CONTENT, Content
@@ -83,7 +92,9 @@ def _find_unused(
 ) -> Sequence[tuple[Any, int]]:
     def ids(table: Table, column: str, used: int) -> Any:
         key = table.c[column].label("id"), table.c.project_id.label("project")
-        query = select(*key, literal(str(used)).label("used")).where(*_of(table, project_id))
+        query = select(*key, literal_column(str(used), Integer).label("used")).where(
+            *_of(table, project_id)
+        )
         return query.group_by(table.c[column], table.c.project_id)
 
     # Not NOT EXISTS, which SQLite would answer with a scan of the facts for each id.

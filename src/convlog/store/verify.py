@@ -22,6 +22,8 @@ from convlog.store.database import Database
 from convlog.store.rollups import ROLLUPS, Rollup
 from convlog.store.sql import same, total
 
+MISCOUNTED = "counts differ from a recount"
+
 Query = Select[*tuple[Any, ...]]
 
 
@@ -62,7 +64,7 @@ def rebuild(db: Database) -> None:
 
 def _checks() -> Iterator[tuple[Table, str, Query]]:
     for rollup in ROLLUPS:
-        yield rollup.table, "counts differ from a recount", _miscounted(rollup)
+        yield rollup.table, MISCOUNTED, _miscounted(rollup)
     for content in CONTENT:
         for column in content.columns:
             problem = f"{column} is missing from {content.table.name}"

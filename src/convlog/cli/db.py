@@ -1,0 +1,198 @@
+"""`convlog db`: looking after the database."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import astuple
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import click
+
+from convlog.cli.database import database_option, open_database
+from convlog.cli.output import format_option, print_json, print_table
+from convlog.errors import ConvlogError, FormatError
+
+if TYPE_CHECKING:
+    from convlog.store.database import Database
+
+STANDARD_STREAM = "-"
+
+
+@click.group()
+def db() -> None:
+    """Upgrade, check, prune, move and shard the database.
+
+    These commands open the database itself, so give them the same --db as the service, which may
+    keep running.
+    """
+
+
+@db.command()
+@database_option
+def upgrade(database_url: str) -> None:
+    """Create the tables, or migrate them to this release. `serve` does so too."""
+    from convlog.store import migrate
+    from convlog.store.database import Database
+
+    with Database(database_url) as database:
+        click.echo(f"{database} is at revision {migrate.upgrade(database)}")
+
+
+@db.command()
+@click.option("--rebuild", is_flag=True, help="Rebuild the rollups first. Ingest waits meanwhile.")
+@database_option
+@format_option
+def verify(rebuild: bool, database_url: str, output_format: str) -> None:
+    """Recount the rollups, and look for records with missing parts. Exits 1 on any problem."""
+    from convlog.store import verify as checks
+    from convlog.store.existing import open_existing
+
+    with open_existing(database_url) as database:
+        if rebuild:
+            checks.rebuild(database)
+        report = checks.verify(database)
+    if output_format == "json":
+        print_json(report)
+    elif report.problems:
+        print_table(("table", "problem", "rows"), map(astuple, report.problems))
+        if any(each.problem == checks.MISCOUNTED for each in report.problems):
+            click.echo("`convlog db verify --rebuild` mends the counts.", err=True)
+    else:
+        click.echo(f"No problems in {_count(report.conversions, 'conversion')}")
+    if report.problems:
+        sys.exit(1)
+
+
+@db.command()
+@click.option(
+    "--older-than",
+    required=True,
+    metavar="TIME",
+    help="An age (12h, 90d, 8w, 1y), a date or an RFC 3339 time; UTC unless it says otherwise.",
+)
+@click.option("--dry-run", is_flag=True, help="Say how many would go, and delete nothing.")
+@database_option
+def prune(older_than: str, dry_run: bool, database_url: str) -> None:
+    """Delete the conversions that started before a time, and whatever only they used."""
+    from convlog.server.rest.values import parse_time
+    from convlog.store import retention, times
+    from convlog.store.existing import open_existing
+
+    now = times.now()
+    try:
+        before = max(0, parse_time(older_than, now))
+    except ValueError as error:
+        raise ConvlogError(f"--older-than: {error}") from error
+    if before > now:
+        raise ConvlogError("--older-than: that is in the future, and would delete every record")
+    with open_existing(database_url) as database:
+        count = (retention.count_older if dry_run else retention.prune)(database, before)
+    click.echo(
+        f"{'Would delete' if dry_run else 'Deleted'} {_count(count, 'conversion')}"
+        f" from before {times.to_datetime(before):%Y-%m-%dT%H:%M:%SZ}"
+    )
+
+
+@db.command()
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True, readable=False))
+@click.option(
+    "--format",
+    "file_format",
+    type=click.Choice(["convlog", "parquet"], case_sensitive=False),
+    help="By default, parquet for a FILE named *.parquet. Only convlog can be imported again.",
+)
+@database_option
+def export(file: str, file_format: str | None, database_url: str) -> None:
+    """Write every record, token hash and runtime profile to FILE, or with - to stdout.
+
+    Parquet has a row for each record, for analysis, and nothing else.
+    """
+    from convlog.store import transfer
+    from convlog.store.existing import open_existing
+
+    by_name = "parquet" if file.lower().endswith(".parquet") else "convlog"
+    with open_existing(database_url) as database, _output(file, database) as stream:
+        if (file_format or by_name) == "parquet":
+            from convlog.store.parquet import export_parquet
+
+            what = _count(export_parquet(database, stream), "conversion")
+        else:
+            what = _contents(*astuple(transfer.export(database, stream)))
+    click.echo(f"Exported {what}", err=True)
+
+
+@db.command("import")
+@click.argument("file", type=click.File("rb"))
+@database_option
+def import_(file: IO[bytes], database_url: str) -> None:
+    """Add what an export holds, from FILE or with - from stdin.
+
+    What is there already stays as it is, so an import can be repeated.
+    """
+    from convlog.store import transfer
+
+    with open_database(database_url) as database:
+        try:
+            added = transfer.import_(database, file)
+        except FormatError as error:
+            raise FormatError(f"{file.name}: {error}") from error
+    there = f"; skipped {_count(added.duplicates, 'duplicate')}" if added.duplicates else ""
+    click.echo(f"Imported {_contents(added.conversions, added.tokens, added.runtimes)}{there}")
+
+
+@db.command()
+@database_option
+def distribute(database_url: str) -> None:
+    """Shard the tables by project over the workers of a Citus coordinator.
+
+    Ingest waits while the records move. It is safe to repeat.
+    """
+    from convlog.store import citus
+    from convlog.store.database import Database
+
+    with Database(database_url) as database:
+        tables = citus.distribute(database)
+    click.echo(f"Distributed {_count(len(tables), 'table')}" if tables else "Already distributed")
+
+
+@contextmanager
+def _output(file: str, database: "Database") -> Iterator[IO[bytes]]:
+    """A file that only its owner can read, and that replaces the last one only when whole."""
+    if file == STANDARD_STREAM:
+        if sys.stdout.isatty():
+            raise ConvlogError("an export is binary; name a file, or redirect stdout")
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    path = Path(file)
+    if path.exists() and not path.is_file():  # a pipe or a device
+        with path.open("wb") as device:
+            yield device
+        return
+    path = path.resolve()
+    own = Path(str(database)).resolve()
+    if database.is_sqlite and str(path) in (f"{own}{end}" for end in ("", "-wal", "-shm")):
+        raise ConvlogError(f"{file}: that is the database itself")
+    try:
+        with tempfile.TemporaryDirectory(prefix=".convlog-", dir=path.parent) as folder:
+            partial = Path(folder) / "export"
+            partial.touch(mode=0o600)
+            with partial.open("wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            partial.replace(path)
+    except OSError as error:
+        raise ConvlogError(f"{file}: {error.strerror or error}") from error
+
+
+def _contents(conversions: int, tokens: int, runtimes: int) -> str:
+    counts = _count(conversions, "conversion"), _count(tokens, "token")
+    return f"{', '.join(counts)} and {_count(runtimes, 'runtime profile')}"
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
