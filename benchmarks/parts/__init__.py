@@ -1,0 +1,1 @@
+"""One function a part. Each yields rows of the table."""

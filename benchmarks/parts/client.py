@@ -1,0 +1,57 @@
+"""What convlog costs the program that converts."""
+
+import statistics
+from collections.abc import Iterator
+
+from benchmarks import environments
+from benchmarks.meter import Cost
+from benchmarks.report import Bound, Finding, Row
+from benchmarks.run import Run
+
+
+def reader(run: Run) -> Iterator[Finding]:
+    model = run.folder / "large.tflite"
+    analyzer = environments.ask("tensorflow", "tensorflow_analyzer", model)
+    package = environments.ask("bench-libraries", "tflite_reader", model)
+    for peer, found, bound in (
+        ("the `tflite` package", package, Bound(5)),
+        ("TensorFlow's Analyzer", analyzer, Bound(None, 1)),
+    ):
+        ours, theirs = found["ours"], found["theirs"]
+        yield Row(
+            f"Building the log of a {found['ops']:,}-op model: speed against {peer}",
+            theirs / ours,
+            bound,
+            f"{ours * 1000:.1f} ms; {theirs * 1000:.1f} ms",
+        )
+
+
+def hook(run: Run) -> Iterator[Finding]:
+    found = environments.ask("tensorflow", "tensorflow_hook")
+    added, converting = found["hook"], found["converting"]
+    shares = [100 * ours / theirs for ours, theirs in zip(added, converting, strict=True)]
+    yield Row(
+        "The hook's added time on MobileNetV2, a process's first conversion",
+        100 * (found["loading"] + added[0]) / converting[0],
+        Bound(1, 0.2, at_most=True, unit="%"),
+        f"{added[0] * 1000:.0f} ms and {found['loading'] * 1000:.0f} ms to load the hook; "
+        f"converting {converting[0]:.1f} s",
+    )
+    yield Row(
+        "The hook's added time on MobileNetV2, later conversions",
+        statistics.median(shares[1:]),
+        Bound(1, 0.2, at_most=True, unit="%"),
+        f"{statistics.median(added[1:]) * 1000:.0f} ms; "
+        f"converting {statistics.median(converting[1:]):.1f} s",
+    )
+
+
+def start(run: Run) -> Iterator[Finding]:
+    found = environments.ask("bench-libraries", "sentry_start")
+    ours, theirs = Cost(1, *found["convlog"]), Cost(1, *found["sentry_sdk"])
+    yield Row(
+        "Import and `init()`: time against sentry-sdk",
+        ours.wall / theirs.wall,
+        Bound(1, 0.5, at_most=True),
+        f"{ours.as_time()}; sentry-sdk {theirs.as_time()}",
+    )

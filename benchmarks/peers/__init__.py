@@ -1,0 +1,1 @@
+"""Scripts that run in the peers' environments. Each prints what it measured as JSON."""

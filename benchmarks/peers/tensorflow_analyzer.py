@@ -1,0 +1,54 @@
+"""Converts a model of 2,000 ops, and reads it with TensorFlow's C++ Analyzer."""
+
+import io
+import json
+import re
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from benchmarks.peers.reading import build_log, race
+
+BLOCKS = 400  # of five ops
+WIDTHS = range(8, 72, 8)
+
+
+def convert():
+    chance = np.random.default_rng(0)
+
+    def weights(*shape):
+        return tf.constant(chance.standard_normal(shape, np.float32))
+
+    @tf.function(input_signature=[tf.TensorSpec([1, 32, 32, 3])], autograph=False)
+    def network(x):
+        for width in chance.choice(WIDTHS, BLOCKS):
+            x = tf.nn.conv2d(x, weights(1, 1, x.shape[-1], width), 1, "SAME") + weights(width)
+            y = tf.nn.depthwise_conv2d(x, weights(3, 3, width, 1), [1] * 4, "SAME") + weights(width)
+            x = x + y * tf.sigmoid(x)
+        return x
+
+    function = network.get_concrete_function()
+    return tf.lite.TFLiteConverter.from_concrete_functions([function], network).convert()
+
+
+def analyze(content):
+    with redirect_stdout(io.StringIO()) as text:
+        tf.lite.experimental.Analyzer.analyze(model_content=content)
+    return text.getvalue()
+
+
+def main(path):
+    model = Path(path)
+    if not model.exists():
+        model.write_bytes(convert())
+    content = model.read_bytes()
+    if re.findall(r"Op#\d+ (\w+)\(", analyze(content)) != list(build_log(content).op_list):
+        sys.exit("the two readers disagree")
+    print(json.dumps(race(content, analyze)))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,81 @@
+"""A real `convlog serve`, and the requests that the benchmarks make of it."""
+
+import json
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import grpc
+
+from benchmarks import callers
+from benchmarks.engines import Engine
+from benchmarks.meter import Cost, Meter
+from benchmarks.report import check
+from benchmarks.workload import TopOps, Workload
+from convlog.store.times import SECOND
+from convlog.wire.messages import IngestResponse
+from tests.support.service import Service
+
+BATCHES_IN_FLIGHT = 2
+TOP_OPS_SECONDS = 3  # of repeats, since so many ratios rest on this one time
+
+
+@dataclass(frozen=True)
+class Served:
+    workload: Workload
+    port: int
+    grpc_target: str
+    meter: Meter
+
+    def get(self, path: str) -> bytes:
+        with closing(callers.connect(self.port)) as connection:
+            return callers.call(connection, path)
+
+    def items(self, path: str) -> list[dict[str, Any]]:
+        return json.loads(self.get(path))["items"]
+
+    def time(self, path: str) -> Cost:
+        return self.meter.typical(lambda: self.get(path))
+
+    @property
+    def top_ops_path(self) -> str:
+        """With a start, as a user would ask, so that the window's edge is paid for."""
+        start = datetime.fromtimestamp(self.workload.time_of(0) // SECOND, UTC)
+        return f"/v1/ops?since={start.date()}"
+
+    def time_top_ops(self) -> Cost:
+        return self.meter.typical(lambda: self.get(self.top_ops_path), TOP_OPS_SECONDS)
+
+    def top_ops(self) -> TopOps:
+        return {
+            (item["op"], item["kind"]): (item["occurrences"], item["conversions"], item["models"])
+            for item in self.items(self.top_ops_path)
+        }
+
+    def ingest(self, start: int, stop: int) -> Cost:
+        """A stretch of the workload over gRPC, timed until its last batch is committed."""
+        return self.meter.cost(lambda: self._send(start, stop), stop - start)
+
+    def _send(self, start: int, stop: int) -> None:
+        accepted, waiting = 0, deque()
+        with grpc.insecure_channel(self.grpc_target, [("grpc.enable_http_proxy", 0)]) as channel:
+            ingest = channel.unary_unary(
+                "/convlog.v1.IngestService/Ingest", response_deserializer=IngestResponse.FromString
+            )
+            for request in self.workload.requests(start, stop):
+                if len(waiting) == BATCHES_IN_FLIGHT:
+                    accepted += waiting.popleft().result().accepted
+                waiting.append(ingest.future(request, timeout=callers.TIMEOUT_SECONDS))
+            accepted += sum(reply.result().accepted for reply in waiting)
+        check(accepted, stop - start, "records accepted")
+
+
+@contextmanager
+def serving(engine: Engine, store: str, workload: Workload) -> Iterator[Served]:
+    """With the service's default settings."""
+    with Service(engine.url(store), "--log-level", "warning") as service:
+        meter = Meter(service.process.pid, engine.pid)
+        yield Served(workload, service.port, service.grpc_target, meter)
