@@ -10,7 +10,7 @@ demo: $(APP)
 	$(BIN)/convlog demo
 
 test: $(VENV)
-	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
 
 lint: $(VENV)
 	$(BIN)/ruff check .

@@ -20,7 +20,7 @@ TABLES = {
     "projects": ("project_id:int8", "name:text"),
     "models": ("model_id:int8 project_id:int8", "name:text"),
     "converters": ("converter_id:int8 project_id:int8", "name:text version:text"),
-    "tags": ("tags_id:int8 project_id:int8 name:text", "value:text"),
+    "tags": ("details_id:blob project_id:int8 name:text", "value:text"),
     "graphs": ("graph_id:blob project_id:int8", "body:blob"),
     "details": ("details_id:blob project_id:int8", "body:blob"),
     "ops": ("op_id:int8 project_id:int8", "name:text kind:text"),
@@ -38,9 +38,9 @@ TABLES = {
     "conversions": (
         "id:blob project_id:int8",
         "ts:int8 received:int8 batch:int8 model_id:int8 converter_id:int8 mix_id:int8"
-        " source_mix_id:int8 failure_id:int8 tags_id:int8 duration:int8? size_bytes:int8"
-        " status:int2 details_id:blob graph_id:blob? source_graph_id:blob? file_hash:blob?"
-        " rest:blob",
+        " source_mix_id:int8 failure_id:int8 duration:int8? size_bytes:int8"
+        " status:int2 leads_run:bool details_id:blob failure_details_id:blob? graph_id:blob?"
+        " source_graph_id:blob? file_hash:blob? rest:blob",
     ),
     "usage": (
         "project_id:int8 model_id:int8 mix_id:int8 source_mix_id:int8 converter_id:int8"

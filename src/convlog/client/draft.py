@@ -42,7 +42,7 @@ class Draft:
     labels: Labels
     converter: str
     version: str
-    run_id: str = field(default_factory=new_id)
+    run_id: str = ""  # by default the first record's id, which costs the service nothing to keep
     marker_id: str = field(default_factory=new_id)  # which the first record has too
     taken: int = 0
     start_time_us: int = field(default_factory=lambda: time.time_ns() // 1000)
@@ -115,7 +115,8 @@ class Draft:
         chosen = self.settings
         record = Conversion()
         record.CopyFrom(part)
-        record.id, record.run_id, record.start_time_us = record_id, self.run_id, self.start_time_us
+        record.id, record.start_time_us = record_id, self.start_time_us
+        record.run_id = self.run_id or self.marker_id
         record.project = clean(chosen.project)
         record.model = self._safe(self.labels.model or chosen.model or self.model or part.model)
         if part.status != messages.STATUS_CRASHED:

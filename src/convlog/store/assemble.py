@@ -11,42 +11,57 @@ from convlog.store.sql import join, same
 from convlog.wire.messages import Conversion
 
 
-def with_parts(facts: FromClause) -> Select[*tuple[Any, ...]]:
-    """These facts, each with everything that `assemble` needs."""
-    projects, models, details = tables.projects, tables.models, tables.details
-    graph, source = tables.graphs.alias(), tables.graphs.alias()
+def with_details(facts: FromClause) -> Select[*tuple[Any, ...]]:
+    """These facts, each with everything that `without_graphs` needs."""
+    models, details, failure = tables.models, tables.details, tables.details.alias()
     joined = join(
         facts,
-        (projects, same(facts, projects)),
         (models, same(facts, models, "model_id")),
         (details, same(facts, details, "details_id")),
-    )
-    joined = joined.outerjoin(graph, same(facts, graph, "graph_id"))
-    joined = joined.outerjoin(source, same(facts, source, "source_graph_id=graph_id"))
+    ).outerjoin(failure, same(facts, failure, "failure_details_id=details_id"))
     return select(
         facts,
-        projects.c.name.label("project"),
         models.c.name.label("model"),
         details.c.body.label("details"),
-        graph.c.body.label("graph"),
-        source.c.body.label("source_graph"),
+        failure.c.body.label("failure_details"),
     ).select_from(joined)
 
 
-def assemble(row: Any) -> Conversion:
+def with_parts(facts: FromClause) -> Select[*tuple[Any, ...]]:
+    """These facts, each with everything that `assemble` needs."""
+    projects = tables.projects
+    graph, source = tables.graphs.alias(), tables.graphs.alias()
+    return (
+        with_details(facts)
+        .join(projects, same(facts, projects))
+        .outerjoin(graph, same(facts, graph, "graph_id"))
+        .outerjoin(source, same(facts, source, "source_graph_id=graph_id"))
+        .add_columns(projects.c.name.label("project"))
+        .add_columns(graph.c.body.label("graph"), source.c.body.label("source_graph"))
+    )
+
+
+def without_graphs(row: Any) -> Conversion:
     record = Conversion(
         id=str(uuid.UUID(bytes=row.id)),
-        project=row.project,
         model=row.model,
         status=row.status,
         start_time_us=row.ts,
         duration_us=row.duration,
     )
-    record.MergeFromString(row.details + row.rest)
+    record.MergeFromString(row.details + (row.failure_details or b"") + row.rest)
+    if row.leads_run:
+        record.run_id = record.id
     if row.size_bytes:
         record.output.size_bytes = row.size_bytes
     if row.file_hash:
         record.log.model_hash = row.file_hash.hex()
+    return record
+
+
+def assemble(row: Any) -> Conversion:
+    record = without_graphs(row)
+    record.project = row.project
     for log, body in ((record.log, row.graph), (record.source_log, row.source_graph)):
         if body:
             log.MergeFromString(zlib.decompress(body))

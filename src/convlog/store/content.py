@@ -18,8 +18,7 @@ class Content:
 # Each comes after its users. Names go last, so that a deletion cut short can be asked for again.
 CONTENT = (
     Content(tables.graphs, ("graph_id", "source_graph_id")),
-    Content(tables.details, ("details_id",)),
-    Content(tables.tags, ("tags_id",)),
+    Content(tables.details, ("details_id", "failure_details_id"), parts=(tables.tags,)),
     Content(tables.failures, ("failure_id",), parts=(tables.blockers,)),
     Content(tables.converters, ("converter_id",)),
     Content(tables.mixes, ("mix_id", "source_mix_id"), parts=(tables.mix_ops, tables.mix_variants)),

@@ -18,7 +18,10 @@ from convlog.wire.messages import RawOpCounts, TocoConversionLog
 # They differ from one conversion of a graph to the next, so they are stored apart from it.
 RUN_FIELDS = ("log_generation_ts", "tf_lite_version", "os_version", "model_hash", "toco_err_logs")
 LAST_FIELD_NUMBER = 13
-MAX_OP_VERSION = 2**31 - 1
+# Each is two rows to write. Real models have under a hundred.
+MAX_DISTINCT_OPS = 10_000
+# A larger mix is worked out again when it is written, so that a batch of them takes little memory.
+MAX_KEPT_USES = 200
 REMEMBERED_GRAPHS = 50_000
 
 # The ops of source graphs are a kind of their own, so that they never count as converted ones.
@@ -52,13 +55,16 @@ class Graph:
         return zlib.compress(self.data, 1)
 
     def mix(self, log: TocoConversionLog | None = None) -> Mix:
-        """Worked out once, and for a remembered graph only if the database lacks it."""
-        if self._mix is None:
-            log = log or TocoConversionLog.FromString(self.data)
-            # op_mix tells TensorFlow's own logs by their lack of a hash.
-            log.model_hash = "present" if self.has_hash else ""
-            self._mix = _storable(op_mix(log, source=self.source, format=self.format), self.source)
-        return self._mix
+        """For a remembered graph, this is worked out only if the database lacks it."""
+        if self._mix is not None:
+            return self._mix
+        log = log or TocoConversionLog.FromString(self.data)
+        # op_mix tells TensorFlow's own logs by their lack of a hash.
+        log.model_hash = "present" if self.has_hash else ""
+        mix = _storable(op_mix(log, source=self.source, format=self.format), self.source)
+        if len(mix) <= MAX_KEPT_USES:
+            self._mix = mix
+        return mix
 
 
 def take_graph(log: TocoConversionLog, *, source: bool = False, format: str = "") -> Graph | None:
@@ -73,8 +79,9 @@ def take_graph(log: TocoConversionLog, *, source: bool = False, format: str = ""
     ids = _remembered.get(key)
     if ids is None:
         _validate(log, graph.data)
-        graph_id = identity.log_digest(log)
+        graph_id = identity.log_digest(log)[: identity.CONTENT_ID_BYTES]
         mix = graph.mix(log)
+        _check_distinct(len(mix))
         ids = graph_id, identity.number("mix", sorted(mix.items())) if mix else 0
         if len(_remembered) >= REMEMBERED_GRAPHS:
             _remembered.clear()
@@ -94,7 +101,8 @@ def _validate(log: TocoConversionLog, data: bytes) -> None:
         raise FormatError("the log is not a TocoConversionLog: a field has the wrong type")
     raw = RawOpCounts.FromString(data)
     entries = (raw.built_in_ops, raw.custom_ops, raw.select_ops)
-    _check_op_count(max(len(log.op_list), len(log.op_signatures), sum(map(len, entries))))
+    _check_op_count(max(len(log.op_list), len(log.op_signatures)))
+    _check_distinct(sum(map(len, entries)))
     counts = [entry.count for kind in entries for entry in kind]
     if log.model_size < 0 or min(counts, default=0) < 0:
         raise FormatError("the log has a negative count")
@@ -106,10 +114,16 @@ def _check_op_count(count: int) -> None:
         raise FormatError(f"the log has {count:,} ops; the limit is {MAX_RECORD_OPS:,}")
 
 
+def _check_distinct(count: int) -> None:
+    if count > MAX_DISTINCT_OPS:
+        raise FormatError(f"the log has {count:,} different ops; the limit is {MAX_DISTINCT_OPS:,}")
+
+
 def _storable(mix: Mapping[OpUse, int], source: bool) -> Mix:
     stored: Mix = {}
     for use, count in mix.items():
-        version = use.version if use.version <= MAX_OP_VERSION else 0
-        key = Use(name(use.name), "source" if source else use.kind, version, name(use.data_type))
+        key = Use(
+            name(use.name), "source" if source else use.kind, use.version, name(use.data_type)
+        )
         stored[key] = stored.get(key, 0) + count
     return stored

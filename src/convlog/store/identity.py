@@ -8,12 +8,13 @@ from functools import lru_cache
 from convlog.store.names import name
 from convlog.wire.messages import TocoConversionLog
 
-DIGEST_BYTES = 16
+# Of a graph's id. Among a billion graphs in one project, the odds of a clash are 1 in 10^11.
+CONTENT_ID_BYTES = 12
 
 
 def digest(*parts: object) -> bytes:
     """JSON is the canonical form: protobuf's bytes differ between its versions and backends."""
-    return hashlib.sha256(json.dumps(parts).encode()).digest()[:DIGEST_BYTES]
+    return hashlib.sha256(json.dumps(parts).encode()).digest()
 
 
 def number(*parts: object) -> int:
@@ -47,6 +48,11 @@ def failure_id(fingerprint: str) -> int:
     return named("failure", fingerprint)
 
 
+def details_id(body: bytes) -> bytes:
+    """Nothing is counted by this id. Should protobuf write other bytes, a row is stored twice."""
+    return hashlib.sha256(body).digest()[:CONTENT_ID_BYTES]
+
+
 def log_digest(log: TocoConversionLog) -> bytes:
     """Equal exactly when the logs are."""
     known = TocoConversionLog()
@@ -63,7 +69,7 @@ def log_digest(log: TocoConversionLog) -> bytes:
 
 def log_id(log: TocoConversionLog, model: str) -> str:
     """The record id of a log that came without one, so that the same log twice is one record."""
-    return str(uuid.UUID(bytes=digest(log_digest(log).hex(), name(model)), version=5))
+    return str(uuid.UUID(bytes=digest(log_digest(log).hex(), name(model))[:16], version=5))
 
 
 def _plain(value: object) -> object:

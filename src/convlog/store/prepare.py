@@ -1,11 +1,11 @@
 """Checks a record, fills in what its sender left out, and splits it into what is stored.
 
-A record is stored in parts that merge back into it: its graphs, its details (which many records
-share), the columns of its fact, and the rest.
+A record is stored in parts that merge back into it: its graphs, its details and its failure (all of
+which many records share), the columns of its fact, and the rest.
 """
 
-import hashlib
 import re
+import uuid
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -43,11 +43,12 @@ class Fact(NamedTuple):
     mix_id: int
     source_mix_id: int
     failure_id: int
-    tags_id: int
     duration: int | None
     size_bytes: int
     status: int
+    leads_run: bool
     details_id: bytes
+    failure_details_id: bytes | None
     graph_id: bytes | None
     source_graph_id: bytes | None
     file_hash: bytes | None
@@ -73,6 +74,7 @@ class Prepared:
     tags: dict[str, str]
     group: Group | None
     details: bytes
+    failure_details: bytes
     graph: Graph | None
     source_graph: Graph | None
 
@@ -83,7 +85,9 @@ def prepare(sent: Conversion, received_us: int) -> Prepared:
     # What is left of the copy, once the other parts are taken out, is the details.
     record = Conversion()
     record.CopyFrom(sent)
-    rest = Conversion(run_id=record.run_id)
+    record_id = bytes.fromhex(sent.id.replace("-", ""))
+    leads_run = sent.run_id == str(uuid.UUID(bytes=record_id))
+    rest = Conversion(run_id="" if leads_run else sent.run_id)
     if record.HasField("ci"):
         rest.ci.CopyFrom(record.ci)
 
@@ -122,10 +126,11 @@ def prepare(sent: Conversion, received_us: int) -> Prepared:
         record.ClearField(taken)
     if sent.output.size_bytes:
         record.output.ClearField("size_bytes")
+    failure = _take_failure(record) if record.HasField("failure") else b""
     details = record.SerializeToString(deterministic=True)
 
     fact = Fact(
-        id=bytes.fromhex(sent.id.replace("-", "")),
+        id=record_id,
         project_id=identity.project_id(project),
         ts=ts,
         received=received_us,
@@ -135,18 +140,20 @@ def prepare(sent: Conversion, received_us: int) -> Prepared:
         mix_id=graph.mix_id if graph else 0,
         source_mix_id=source_graph.mix_id if source_graph else 0,
         failure_id=identity.failure_id(group.fingerprint) if group else 0,
-        tags_id=identity.named("tags", *tags, *tags.values()) if tags else 0,
         duration=sent.duration_us if sent.HasField("duration_us") else None,
         size_bytes=sent.output.size_bytes,
         status=status,
-        # Nothing is counted by this id. Should protobuf write other bytes, a row is stored twice.
-        details_id=hashlib.sha256(details).digest()[: identity.DIGEST_BYTES],
+        leads_run=leads_run,
+        details_id=identity.details_id(details),
+        failure_details_id=identity.details_id(failure) if failure else None,
         graph_id=graph.graph_id if graph else None,
         source_graph_id=source_graph.graph_id if source_graph else None,
         file_hash=file_hash,
         rest=rest.SerializeToString(),
     )
-    return Prepared(fact, project, model, converter, tags, group, details, graph, source_graph)
+    return Prepared(
+        fact, project, model, converter, tags, group, details, failure, graph, source_graph
+    )
 
 
 def _validate(record: Conversion) -> None:
@@ -188,6 +195,15 @@ def _group(record: Conversion, status: int) -> Group:
         known = [Blocker(*blocker) for blocker in sorted(blockers)]
         failure.fingerprint = fingerprint(failure.cause, known, failure.message)
     return Group(name(failure.fingerprint), name(failure.cause), blockers)
+
+
+def _take_failure(record: Conversion) -> bytes:
+    part = Conversion(failure=record.failure)
+    record.ClearField("failure")
+    if record.log.toco_err_logs:
+        _copy_field(part.log, "toco_err_logs", record.log.toco_err_logs)
+        record.log.ClearField("toco_err_logs")
+    return part.SerializeToString(deterministic=True)
 
 
 def _take_log(

@@ -50,12 +50,13 @@ def _content(id_column: str, kind: _Type = BigInteger, **more: _Type) -> dict[st
 projects = _table("projects", {"project_id": BigInteger}, name=Text)
 models = _table("models", _content("model_id"), name=Text)
 converters = _table("converters", _content("converter_id"), name=Text, version=Text)
-tags = _table("tags", _content("tags_id", name=Text), value=Text)
 
 # A log's ops and signatures, compressed.
 graphs = _table("graphs", _content("graph_id", LargeBinary), body=LargeBinary)
-# The parts of a record that many records share: options, flags, findings, the failure.
+# The parts of a record that many records share: options, tags, flags, findings. A failure is long,
+# and comes with many different options, so it has a row to itself.
 details = _table("details", _content("details_id", LargeBinary), body=LargeBinary)
+tags = _table("tags", _content("details_id", LargeBinary, name=Text), value=Text)
 
 ops = _table("ops", _content("op_id"), name=Text, kind=Text)
 mixes = _table(
@@ -88,16 +89,17 @@ conversions = _table(
     mix_id=BigInteger,
     source_mix_id=BigInteger,
     failure_id=BigInteger,
-    tags_id=BigInteger,
     duration=BigInteger,
     size_bytes=BigInteger,
     status=SmallInteger,
+    leads_run=Boolean,  # whether its run id is its own id
     details_id=LargeBinary,
+    failure_details_id=LargeBinary,
     graph_id=LargeBinary,
     source_graph_id=LargeBinary,
     file_hash=LargeBinary,
     rest=LargeBinary,  # the fields that are this record's alone and have no column
-    optional=("duration", "graph_id", "source_graph_id", "file_hash"),
+    optional=("duration", "failure_details_id", "graph_id", "source_graph_id", "file_hash"),
 )
 
 _c = conversions.c

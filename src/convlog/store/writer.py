@@ -12,6 +12,8 @@ from convlog.store.database import Database
 from convlog.store.graphs import Graph
 from convlog.store.prepare import Prepared
 
+MIX_ROWS_AT_A_TIME = 20_000
+
 T = TypeVar("T")
 
 
@@ -29,6 +31,7 @@ def write(db: Database, records: Sequence[Prepared]) -> list[bool]:
         added = bulk.insert_new(connection, tables.conversions, facts)
         new = [records[index] for index in sorted(first[key] for key in added)]
         _write_names(connection, new)
+        _write_details(connection, new)
         _write_graphs(connection, new)
         rollups.count(connection, (record.fact for record in new))
     return [key in added and first[key] == index for index, key in enumerate(keys)]
@@ -55,13 +58,22 @@ def _write_names(connection: Connection, records: list[Prepared]) -> None:
     insert(tables.projects, list({(r.fact.project_id, r.project) for _, r in models}))
     insert(tables.models, [(*key, r.model) for key, r in models])
     insert(tables.converters, [(*key, *r.converter) for key, r in unstored(tables.converters)])
-    insert(tables.details, [(*key, r.details) for key, r in unstored(tables.details)])
-    insert(
-        tables.tags, [(*key, *tag) for key, r in unstored(tables.tags) for tag in r.tags.items()]
-    )
     groups = [(key, r.group) for key, r in unstored(tables.failures) if r.group]
     insert(tables.failures, [(*key, group.fingerprint, group.cause) for key, group in groups])
     insert(tables.blockers, [(*key, *op) for key, group in groups for op in group.blockers])
+
+
+def _write_details(connection: Connection, records: list[Prepared]) -> None:
+    details: dict[bulk.Key, tuple[bytes, dict[str, str]]] = {}
+    for record in records:
+        fact = record.fact
+        details[fact.details_id, fact.project_id] = record.details, record.tags
+        if fact.failure_details_id:
+            details[fact.failure_details_id, fact.project_id] = record.failure_details, {}
+    new = list(_unstored(connection, tables.details, details))
+    bulk.insert(connection, tables.details, [(*key, body) for key, (body, _) in new])
+    rows = [(*key, *tag) for key, (_, tags) in new for tag in tags.items()]
+    bulk.insert(connection, tables.tags, rows)
 
 
 def _write_graphs(connection: Connection, records: list[Prepared]) -> None:
@@ -74,11 +86,17 @@ def _write_graphs(connection: Connection, records: list[Prepared]) -> None:
                 mixes.setdefault((graph.mix_id, record.fact.project_id), graph)
     bodies = [(*key, graph.body()) for key, graph in _unstored(connection, tables.graphs, graphs)]
     bulk.insert(connection, tables.graphs, bodies)
+    new = _unstored(connection, tables.mixes, mixes)
+    while _write_some_mixes(connection, new):
+        pass
 
+
+def _write_some_mixes(connection: Connection, mixes: Iterator[tuple[bulk.Key, Graph]]) -> bool:
+    """Returns whether there were any."""
     rows: dict[Table, set[bulk.Row]] = {
         table: set() for table in (tables.ops, tables.mixes, tables.mix_ops, tables.mix_variants)
     }
-    for key, graph in _unstored(connection, tables.mixes, mixes):
+    for key, graph in mixes:
         mix, totals = graph.mix(), Counter[int]()
         for use, n in mix.items():
             op_id = identity.op_id(use.name, use.kind)
@@ -91,5 +109,8 @@ def _write_graphs(connection: Connection, records: list[Prepared]) -> None:
         rows[tables.mixes].add(
             (*key, totals.total(), runtime, "select" in kinds, "custom" in kinds)
         )
+        if len(rows[tables.mix_variants]) >= MIX_ROWS_AT_A_TIME:
+            break
     for table, new in rows.items():
         bulk.insert(connection, table, new)
+    return bool(rows[tables.mixes])

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, Literal
 
-from sqlalchemy import Subquery, exists, func, select, text
+from sqlalchemy import Subquery, func, select, text
 
 from convlog.failures.causes import hint
 from convlog.store import identity, tables, times
 from convlog.store.queries.filters import STATUS_NUMBERS
 from convlog.store.queries.periods import Interval, series
 from convlog.store.queries.records import Blocker
-from convlog.store.queries.scope import FINISHED, Condition, NotFound, Scope
+from convlog.store.queries.scope import FINISHED, NotFound, Scope
 from convlog.store.queries.versions import version_key
 from convlog.store.rollups import OUTCOMES
 from convlog.store.sql import join, same, total, unindexed
@@ -177,17 +177,15 @@ def still_failing(scope: Scope) -> dict[int, dict[int, bool]]:
         .where(success.c.status == STATUS_NUMBERS["succeeded"], *scope.matching(success))
         .scalar_subquery()
     )
-    ends = select(*latest.c["project_id", "model_id", "failure_id"], last_success.label("ts"))
-    open_ = ends.where(latest.c.failure_id != 0).offset(0).subquery()
-    before: list[Condition] = [
-        same(conversions, open_, "failure_id", "model_id"),
-        conversions.c.ts < open_.c.ts,
-    ]
-    back = exists().where(*before, *failed(None), *scope.matching())
+    first_hit = (
+        select(func.min(conversions.c.ts))
+        .where(same(conversions, latest, "failure_id", "model_id"), *failed(None))
+        .where(*scope.matching())
+        .scalar_subquery()
+    )
+    query = select(*latest.c["failure_id", "model_id"], first_hit < last_success)
     models: dict[int, dict[int, bool]] = defaultdict(dict)
-    for failure_id, model_id, is_back in scope.rows(
-        select(*open_.c["failure_id", "model_id"], back)
-    ):
+    for failure_id, model_id, is_back in scope.rows(query.where(latest.c.failure_id != 0)):
         models[failure_id][model_id] = bool(is_back)
     return models
 
@@ -223,7 +221,9 @@ def _trends(scope: Scope, last_day: int) -> dict[int, list[int]]:
 def _examples(scope: Scope, last_seen: dict[int, int]) -> dict[int, Conversion]:
     """The details of each failure's latest record."""
     c, details = conversions.c, tables.details
-    source = join(conversions, (details, same(conversions, details, "details_id")))
+    source = join(
+        conversions, (details, same(conversions, details, "failure_details_id=details_id"))
+    )
     query = select(c.failure_id, c.ts, c.id, details.c.body).select_from(source)
     query = query.where(unindexed(c.failure_id) != 0, *scope.matching())
     moments = sorted(set(last_seen.values()))

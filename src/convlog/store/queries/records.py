@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import FromClause, LargeBinary, Select, literal_column, select, text, tuple_
+from sqlalchemy import FromClause, LargeBinary, literal_column, select, text, tuple_
 
 from convlog.errors import ConvlogError
 from convlog.ops.findings import HAS_CUSTOM_OPS, NEEDS_FLEX
 from convlog.store import identity, tables, times
-from convlog.store.assemble import assemble, with_parts
+from convlog.store.assemble import assemble, with_details, with_parts, without_graphs
 from convlog.store.queries.filters import STATUS_NAMES, Status
 from convlog.store.queries.scope import NotFound, Scope
-from convlog.store.sql import join, same
+from convlog.store.sql import same
 from convlog.store.tables import conversions
 from convlog.wire.messages import Conversion
 from convlog.wire.text import clean
@@ -111,35 +111,23 @@ def records_of(scope: Scope, facts: FromClause) -> list[Record]:
 
 
 def records_with_facts(scope: Scope, facts: FromClause) -> list[tuple[Record, Any]]:
-    """Each record with its row, which has the fact's columns and `details`."""
-    return list(_describe(scope, scope.rows(_with_details(facts))))
-
-
-def _with_details(facts: FromClause) -> Select[*tuple[Any, ...]]:
-    details, mixes, models = tables.details, tables.mixes, tables.models
-    joined = join(
-        facts,
-        (details, same(facts, details, "details_id")),
-        (models, same(facts, models, "model_id")),
-    ).outerjoin(mixes, same(facts, mixes, "mix_id"))
-    return select(
-        facts,
-        details.c.body.label("details"),
-        models.c.name.label("model"),
-        *mixes.c["op_count", "min_runtime", "needs_flex", "needs_custom"],
-    ).select_from(joined)
+    """Each record with its row, which has the fact's columns."""
+    mixes = tables.mixes
+    query = with_details(facts).outerjoin(mixes, same(facts, mixes, "mix_id"))
+    query = query.add_columns(*mixes.c["op_count", "min_runtime", "needs_flex", "needs_custom"])
+    return list(_describe(scope, scope.rows(query)))
 
 
 def _describe(scope: Scope, rows: Sequence[Any]) -> Iterable[tuple[Record, Any]]:
     for row in rows:
-        parts = Conversion.FromString(row.details + row.rest)
+        parts = without_graphs(row)
         output, failure, ci = parts.output, parts.failure, parts.ci
         converter, version = scope.converter_names[row.converter_id]
         # A bare log brings no findings, but its ops tell these two.
         implied = {NEEDS_FLEX: row.needs_flex, HAS_CUSTOM_OPS: row.needs_custom}
         findings = {f.code for f in output.findings} | {code for code, so in implied.items() if so}
         record = Record(
-            id=str(uuid.UUID(bytes=row.id)),
+            id=parts.id,
             project=scope.project_names[row.project_id],
             model=row.model,
             status=STATUS_NAMES[row.status],
@@ -156,7 +144,7 @@ def _describe(scope: Scope, rows: Sequence[Any]) -> Iterable[tuple[Record, Any]]
             quantization=output.quantization,
             min_runtime=row.min_runtime or "",
             findings=sorted(findings),
-            hash=row.file_hash.hex() if row.file_hash else clean(parts.log.model_hash),
+            hash=clean(parts.log.model_hash),
             cause=failure.cause,
             blockers=[Blocker(b.op, b.data_type or None) for b in failure.blockers],
             fingerprint=failure.fingerprint,

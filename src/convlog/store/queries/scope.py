@@ -128,7 +128,9 @@ class Scope:
             ends = ends.where(models.c.name.in_(self.filter.models))
         # OFFSET keeps the look-up from being folded into the join and run again there.
         facts = lookup(ends.offset(0).subquery(), conversions, "model_id", "ts")
-        return select(conversions).select_from(facts).where(*scope.matching()).subquery()
+        # Given the window again, SQLite would scan it rather than go straight to that moment.
+        same_moment = scope.but(since=None, until=None).matching()
+        return select(conversions).select_from(facts).where(*same_moment).subquery()
 
     def last_batch(self) -> int:
         """What to pin `as_of` to, for later pages to show what this snapshot does."""
@@ -179,10 +181,10 @@ class Scope:
     def _tagged(self, facts: FromClause) -> Iterator[Condition]:
         tags = tables.tags
         for name, value in self.filter.tags:
-            sets = select(tags.c.tags_id, tags.c.project_id).where(tags.c.name == name)
+            sets = select(tags.c.details_id, tags.c.project_id).where(tags.c.name == name)
             if value is not None:
                 sets = sets.where(tags.c.value == value)
-            yield tuple_(facts.c.tags_id, facts.c.project_id).in_(sets)
+            yield tuple_(facts.c.details_id, facts.c.project_id).in_(sets)
 
     @cached_property
     def _model_ids(self) -> list[int]:
