@@ -12,14 +12,12 @@ from convlog.errors import FormatError
 from convlog.ops.mix import OpUse, op_mix
 from convlog.store import identity
 from convlog.store.names import name
-from convlog.wire.limits import MAX_RECORD_OPS
+from convlog.wire.limits import MAX_DISTINCT_OPS, MAX_RECORD_OPS
 from convlog.wire.messages import RawOpCounts, TocoConversionLog
 
 # They differ from one conversion of a graph to the next, so they are stored apart from it.
 RUN_FIELDS = ("log_generation_ts", "tf_lite_version", "os_version", "model_hash", "toco_err_logs")
 LAST_FIELD_NUMBER = 13
-# Each is two rows to write. Real models have under a hundred.
-MAX_DISTINCT_OPS = 10_000
 # A larger mix is worked out again when it is written, so that a batch of them takes little memory.
 MAX_KEPT_USES = 200
 REMEMBERED_GRAPHS = 50_000

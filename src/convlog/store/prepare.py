@@ -16,11 +16,10 @@ from convlog.store.graphs import Graph, take_graph
 from convlog.store.names import DEFAULT_PROJECT, name
 from convlog.store.times import DAY
 from convlog.wire import messages
+from convlog.wire.limits import MAX_BLOCKERS, MAX_TAGS
 from convlog.wire.messages import Conversion, Failure, TocoConversionLog
 from convlog.wire.text import clean
 
-MAX_TAGS = 100
-MAX_BLOCKERS = 1_000
 # A start further ahead of the time received would stay the model's latest until that day came.
 MAX_CLOCK_LEAD = DAY
 
@@ -189,7 +188,7 @@ def _group(record: Conversion, status: int) -> Group:
         given = Failure(fingerprint=failure.fingerprint)
         failure.CopyFrom(found.to_message())
         failure.MergeFrom(given)
-    blockers = frozenset((name(b.op), name(b.data_type)) for b in failure.blockers[:MAX_BLOCKERS])
+    blockers = frozenset((name(b.op), name(b.data_type)) for b in failure.blockers)
     failure.cause = failure.cause or "unknown"
     if not failure.fingerprint:
         known = [Blocker(*blocker) for blocker in sorted(blockers)]
