@@ -57,8 +57,8 @@ def pages(served: Served) -> dict[str, str]:
 
 
 def _kind(path: str) -> str:
-    """As in /models/*, for the page of any model."""
-    section, _, rest = path.lstrip("/").partition("/")
+    """As in /models/*, for the page of any model in any project."""
+    section, _, rest = re.sub(r"^/(projects/[^/]+/)?", "", path).partition("/")
     return f"/{section}/*" if rest else f"/{section}"
 
 

@@ -1,4 +1,4 @@
-"""Many HTTP clients at once. The same code calls convlog and MLflow."""
+"""HTTP clients, from the standard library so that the peers' environments can use them too."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -49,7 +49,7 @@ class Draw(NamedTuple):
     failure: int | None
     trigger: int
     duration_us: int
-    noise: bytes  # for its ids and its file's hash
+    noise: bytes  # for its id and its file's hash
 
 
 def _midnight() -> int:
@@ -67,7 +67,7 @@ class Workload:
         return self.end_us - YEAR + number * YEAR // self.count
 
     def draw(self, number: int) -> Draw:
-        noise = hashlib.shake_128(b"%d %d" % (self.seed, number)).digest(_DRAWS.size + 52)
+        noise = hashlib.shake_128(b"%d %d" % (self.seed, number)).digest(_DRAWS.size + 42)
         graph, owner, lag, fails, group, trigger, duration = _DRAWS.unpack_from(noise)
         graph = _ranked(GRAPHS, graph)
         oldest = number * (len(VERSIONS) - VERSIONS_IN_USE + 1) // self.count
@@ -122,15 +122,16 @@ class Workload:
             os_version="Linux;OSVer=6.8.0;",
             toco_err_logs="",
         )
+        record_id = _uuid7(start, draw.noise[:10])
         own = Conversion(
-            id=_uuid7(start, draw.noise[:10]),
-            run_id=_uuid7(start, draw.noise[10:20]),
+            id=record_id,
+            run_id=record_id,  # as for the first output of any run
             status=STATUS_SUCCEEDED if draw.failure is None else STATUS_FAILED,
             start_time_us=start,
             duration_us=draw.duration_us,
         )
         if draw.failure is None:
-            run.model_hash = draw.noise[20:].hex()
+            run.model_hash = draw.noise[10:].hex()
             graph = shapes.reshaped(shape.log, number) if self.unique else shape.log
             outcome = shape.output
         else:

@@ -17,7 +17,7 @@ from benchmarks.workload import Workload
 from convlog.wire.messages import STATUS_FAILED, Conversion
 
 MAX_SPANS = 1_500
-MAX_RUNS = 384
+MAX_RUNS = 320
 MAX_SINGLES = 6_400
 PRELOADED_A_SINGLE = 3  # so that the service has seen the common graphs, as a running one has
 _HEADERS = {"Content-Type": "application/x-protobuf", "Content-Encoding": "gzip"}

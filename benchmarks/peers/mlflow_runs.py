@@ -1,4 +1,7 @@
-"""MLflow over REST: a run a conversion, with its op counts as metrics and no signatures."""
+"""MLflow over REST: a run a conversion, with its op counts as metrics and no signatures.
+
+It gets one client. On SQLite, 32 only wait for each other's locks, until some calls time out.
+"""
 
 import json
 import sys
@@ -9,6 +12,7 @@ from benchmarks.meter import Meter
 from benchmarks.peers import tracker
 
 DEFAULT_EXPERIMENT = "0"
+WARM_UP_RUNS = 20
 
 
 def post(connection, action, **fields):
@@ -37,25 +41,25 @@ def store(connection, record):
 
 def main(folder):
     records = json.load(sys.stdin)
-    first, rest = records[: callers.CLIENTS], records[callers.CLIENTS :]
+    first, rest = records[:WARM_UP_RUNS], records[WARM_UP_RUNS:]
     arguments = [
         *("-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(tracker.PORT)),
-        *("--workers", "1", "--backend-store-uri", f"sqlite:///{folder}/mlflow.db?timeout=100"),
+        *("--workers", "1", "--backend-store-uri", f"sqlite:///{folder}/mlflow.db"),
     ]
     settings = {
         "MLFLOW_DISABLE_TELEMETRY": "true",
         "MLFLOW_MODEL_CATALOG_URI": "",
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # its idle workers would count as CPU
     }
-    with tracker.server(arguments, settings, folder, "/health") as pid:
-        with closing(callers.connect(tracker.PORT)) as connection:
-            for record in first:
-                store(connection, record)
-        cost = Meter(pid).cost(lambda: callers.together(tracker.PORT, store, rest), len(rest))
-        with closing(callers.connect(tracker.PORT)) as connection:
-            runs = post(
-                connection, "search", experiment_ids=[DEFAULT_EXPERIMENT], max_results=len(records)
-            )["runs"]
+    with (
+        tracker.server(arguments, settings, folder, "/health") as pid,
+        closing(callers.connect(tracker.PORT)) as connection,
+    ):
+        for record in first:
+            store(connection, record)
+        cost = Meter(pid).cost(lambda: [store(connection, record) for record in rest], len(rest))
+        everything = {"experiment_ids": [DEFAULT_EXPERIMENT], "max_results": len(records)}
+        runs = post(connection, "search", **everything)["runs"]
     stored = tracker.top_ops(
         (
             run["info"]["run_name"],
