@@ -89,7 +89,7 @@ def main(
                 findings += _attempt(part, f" ({DATABASES[name]})", partial(on_store, part, name))
 
     minutes = (time.monotonic() - started) / 60
-    click.echo(f"{records:,} records, seed {seed}, {minutes:.0f} minutes. {report.machine()}.")
+    click.echo(f"{records:,} records, seed {seed}, {minutes:.1f} minutes. {report.machine()}.")
     click.echo(f"Load average at the start: {load:.1f}.\n\n{report.markdown(findings)}")
     raise SystemExit(any(isinstance(finding, Failed) for finding in findings))
 
