@@ -18,7 +18,10 @@ def with_details(facts: FromClause) -> Select[*tuple[Any, ...]]:
         facts,
         (models, same(facts, models, "model_id")),
         (details, same(facts, details, "details_id")),
-    ).outerjoin(failure, same(facts, failure, "failure_details_id=details_id"))
+    )
+    # Citus gathers a page of facts on the coordinator, so the project must come from a shard.
+    of_fact = same(models, failure) & (facts.c.failure_details_id == failure.c.details_id)
+    joined = joined.outerjoin(failure, of_fact)
     return select(
         facts,
         models.c.name.label("model"),
