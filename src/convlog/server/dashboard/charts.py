@@ -77,6 +77,7 @@ def timeline(records: Sequence[Record], field: str, link: Callable[[Record], str
 
     chart: Chart = {
         "kind": "lines",
+        "span": [record.start_time.isoformat() for record in (*records[:1], *records[-1:])],
         "unit": "B" if field == "size_bytes" else "",
         "series": [
             {

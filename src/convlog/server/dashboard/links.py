@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from urllib.parse import quote, unquote, urlencode
+from urllib.parse import quote, urlencode
 
 from convlog.server.rest.parameters import Filters
 
@@ -11,16 +11,18 @@ DEFAULT_SINCE = "30d"
 ALL_TIME = "all"
 
 # Browsers and proxies rewrite these in a path even when they are percent-encoded.
-_FRAGILE = re.compile(r"[%/\\\x00-\x1f]|^\.(?=\.?\Z)")
+_FRAGILE = re.compile(r"[~%/\\\x00-\x1f]|^\.(?=\.?\Z)")
+_ESCAPED = re.compile(r"~([0-7][0-9A-F])")
 
 
 def segment(name: str) -> str:
-    """A name as one path segment. What is fragile is encoded twice; `named` undoes that."""
-    return quote(_FRAGILE.sub(lambda found: f"%{ord(found[0]):02X}", name), safe="")
+    """A name as one path segment. A fragile character such as "/" is written ~2F."""
+    return quote(_FRAGILE.sub(lambda found: f"~{ord(found[0]):02X}", name), safe="")
 
 
 def named(path_parameter: str) -> str:
-    return unquote(path_parameter)
+    """The name that `segment` was given."""
+    return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), path_parameter)
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Links:
     def since(self) -> str:
         """The period's start as typed, or the default."""
         default = ALL_TIME if "until" in self.parameters else DEFAULT_SINCE
-        return self.parameters.get("since", [default])[-1].strip()
+        return self.parameters.get("since", [default])[-1].strip() or default
 
     @property
     def is_all_time(self) -> bool:

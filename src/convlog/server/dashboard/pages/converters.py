@@ -1,7 +1,7 @@
 """Converter versions, and two of them side by side."""
 
 from collections import defaultdict
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Query, Response
 
@@ -17,11 +17,15 @@ from convlog.store.queries.versions import version_key
 
 router = page_router()
 
+# Comparing reads the ops of every model twice, so past this it waits to be asked for.
+MAX_MODELS_UNASKED = 500
+
 
 class Versions(Filters):
     of: str = ""  # the converter; unlike the filter, this does not follow to other pages
     base: str = ""
     target: str = ""
+    change: Literal["newly_failing", "newly_passing", "min_runtime_raised"] | None = None
     page: int = 1
     ops_page: int = 1
     models_page: int = 1
@@ -35,35 +39,54 @@ def converters_page(visit: Visit, query: Annotated[Versions, Query()]) -> Respon
         for each in stats:
             if each.converter_version:
                 versions[each.converter].append(each)
-        values = {"stats": paged(stats, query.page, SHORT_PAGE_ROWS), "versions": dict(versions)}
-        converter, base, target = _pair(query, versions)
-        if not base:
-            return values | {"comparison": None}
-        within = scope.but(converters=(converter,)) if converter else scope
-        comparison, changes = compare(within, base, target)
-        by_version = {each.converter_version: each for each in versions[comparison.converter]}
-        return values | {
-            "comparison": comparison,
-            "sides": [by_version.get(base), by_version.get(target)],
-            "options": sorted({*by_version, base, target}, key=version_key),
-            "ops": paged(comparison.ops, query.ops_page, SHORT_PAGE_ROWS),
-            "changes": paged(sorted(changes, key=_urgency), query.models_page, SHORT_PAGE_ROWS),
+        # Each converter's newest version first.
+        stats.reverse()
+        stats.sort(key=lambda each: each.converter)
+        values: Values = {
+            "stats": paged(stats, query.page, SHORT_PAGE_ROWS),
+            "versions": versions,
+            "comparison": None,
+            "suggested": _suggested(versions),
         }
+        if query.base and query.target:
+            pair = name(query.of), name(query.base.strip()), name(query.target.strip())
+        elif (two := values["suggested"]) and two[0].models <= MAX_MODELS_UNASKED:
+            pair = two[0].converter, two[0].converter_version, two[1].converter_version
+        else:
+            return values
+        return values | _compared(scope, query, versions, *pair)
 
     return visit.show("converters.html", query, answer)
 
 
-def _pair(query: Versions, versions: dict[str, list[ConverterStats]]) -> tuple[str, str, str]:
-    """The versions asked for, or else the two most used of the most used converter with two."""
-    if query.base and query.target:
-        return name(query.of), name(query.base.strip()), name(query.target.strip())
+def _suggested(versions: dict[str, list[ConverterStats]]) -> list[ConverterStats]:
+    """Of the most used converter that has several: its most used older version, and its newest."""
     several = [each for each in versions.values() if len(each) > 1]
     if not several:
-        return "", "", ""
-    busiest = max(several, key=lambda each: sum(version.conversions for version in each))
-    two = sorted(busiest, key=lambda version: version.conversions)[-2:]
-    base, target = sorted((version.converter_version for version in two), key=version_key)
-    return busiest[0].converter, base, target
+        return []
+    *older, newest = max(several, key=lambda each: sum(version.conversions for version in each))
+    return [max(older, key=lambda version: version.conversions), newest]
+
+
+def _compared(
+    scope: Scope,
+    query: Versions,
+    versions: dict[str, list[ConverterStats]],
+    converter: str,
+    base: str,
+    target: str,
+) -> Values:
+    within = scope.but(converters=(converter,)) if converter else scope
+    comparison, changes = compare(within, base, target)
+    by_version = {each.converter_version: each for each in versions[comparison.converter]}
+    shown = getattr(comparison, query.change) if query.change else sorted(changes, key=_urgency)
+    return {
+        "comparison": comparison,
+        "sides": [by_version.get(base), by_version.get(target)],
+        "options": sorted({*by_version, base, target}, key=version_key),
+        "ops": paged(comparison.ops, query.ops_page, SHORT_PAGE_ROWS),
+        "changes": paged(shown, query.models_page, SHORT_PAGE_ROWS),
+    }
 
 
 def _urgency(change: ModelChange) -> tuple[bool, ...]:

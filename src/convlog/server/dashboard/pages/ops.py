@@ -14,8 +14,13 @@ from convlog.server.rest.ops import OpFilters
 from convlog.store.queries.ops import op_detail, op_models, op_series, top_ops
 from convlog.store.queries.scope import NotFound, Scope
 from convlog.store.queries.signatures import op_signatures
+from convlog.store.times import DAY
 
 router = page_router()
+
+# An op's series reads every record, so a very common op is charted over its last days only.
+MAX_CHARTED_CONVERSIONS = 100_000
+RECENT_DAYS = 90
 
 
 class OpList(OpFilters):
@@ -59,17 +64,26 @@ def op_page(visit: Visit, op: str, query: Annotated[OneOp, Query()]) -> Response
             raise
         except ConvlogError as error:
             raise NotFound(str(error)) from error
-        days = op_series(scope, found, latest=query.latest)
+        detail = op_detail(scope, found, query.latest)
+        charted = _recent(scope) if detail.conversions > MAX_CHARTED_CONVERSIONS else scope
+        days = op_series(charted, found, latest=query.latest)
         models = op_models(scope, found, query.latest)
         # Over every record, this would have to open every graph.
         signatures = op_signatures(scope, found, latest=True)
         return {
-            "op": op_detail(scope, found, query.latest),
+            "op": detail,
+            "recent_days": None if charted is scope else RECENT_DAYS,
             "chart": charts.over_time(
-                days, {"conversions": "calm"}, scope.filter, visit.links.here
+                days, {"conversions": "calm"}, charted.filter, visit.links.here
             ),
             "models": paged(models, query.models_page, SHORT_PAGE_ROWS),
             "signatures": paged(signatures, query.signatures_page, SHORT_PAGE_ROWS),
         }
 
     return visit.show("op.html", query, answer)
+
+
+def _recent(scope: Scope) -> Scope:
+    since, until, now = scope.filter.since, scope.filter.until, scope.filter.now
+    start = min(until or now, now) - RECENT_DAYS * DAY
+    return scope if since is not None and since >= start else scope.but(since=start)

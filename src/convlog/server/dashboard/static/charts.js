@@ -86,12 +86,26 @@ const KINDS = {
           hovertemplate: "Step %{x}, %{text}: %{y:,} freed in all<extra></extra>",
         },
       ],
-      xaxis: { dtick: 1, tickprefix: "Step ", range: [x[0] - 0.3, x.at(-1) + 0.3], tickangle: "auto" },
-      yaxis: { ...wholeTicks(top), range: [0, top * 1.08] },
+      layout: {
+        shapes: [
+          {
+            type: "line",
+            xref: "paper",
+            x0: 0,
+            x1: 1,
+            y0: top,
+            y1: top,
+            line: { color: colour("idle"), width: 1, dash: "dot" },
+            label: { text: `${top} blocked`, textposition: "start", yanchor: "bottom" },
+          },
+        ],
+      },
+      xaxis: { dtick: 1, title: { text: "Step", font: { size: 11.5 } }, range: [x[0] - 0.3, x.at(-1) + 0.3] },
+      yaxis: { ...wholeTicks(top), range: [0, top * 1.1] },
     };
   },
 
-  lines({ series, unit, levels }) {
+  lines({ series, span, unit, levels }) {
     const most = Math.max(...series.flatMap(({ y }) => y));
     return {
       traces: series.map(({ name, x, y, links }, index) => ({
@@ -106,7 +120,7 @@ const KINDS = {
         hovertemplate: `%{x|%b %-d %H:%M}: %{y${levels ? "" : ":,"}} ${unit}<extra></extra>`,
       })),
       layout: { showlegend: series.length > 1 },
-      xaxis: { ...dateAxis(series.flatMap(({ x }) => x), DAY_MS / 2), nticks: 4 },
+      xaxis: { ...dateAxis(span, DAY_MS / 2), nticks: 4 },
       yaxis: levels
         ? { type: "category", categoryarray: levels, range: [-0.5, levels.length - 0.5], nticks: 8 }
         : { ...wholeTicks(most), range: [0, most * 1.15], ...(unit && { tickformat: "~s", ticksuffix: unit }) },

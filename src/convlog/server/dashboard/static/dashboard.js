@@ -23,7 +23,7 @@ function showOrigin() {
 
 async function refresh() {
   const main = document.querySelector("main[data-fresh]");
-  const inUse = () => openMenu() || main.contains(document.activeElement) || `${getSelection()}`;
+  const inUse = () => openMenu() || main.querySelector(":focus-visible") || `${getSelection()}`;
   if (!main || document.hidden || inUse()) return;
   // If the service is away, the footer's time says how old the page is.
   const response = await fetch(location.href, { headers: { Accept: "text/html" } }).catch(() => null);

@@ -1,0 +1,27 @@
+from convlog import Client
+from tests.support.dashboard import running_demo
+from tests.support.service import WAIT_SECONDS
+
+
+def test_the_demo_prints_the_top_ops_serves_and_leaves_nothing(tmp_path):
+    settings = {
+        "CONVLOG_DATABASE_URL": str(tmp_path / "real.db"),
+        "CONVLOG_SPOOL_DIR": str(tmp_path / "spool"),
+        "CONVLOG_PROJECT": "mine",
+        "CONVLOG_REDACT": "1",
+    }
+    with running_demo(TMPDIR=str(tmp_path), **settings) as (demo, printed, url):
+        with Client(url) as client:
+            top = client.ops()[0]
+            states = {group["state"] for group in client.failures()}
+            models = {model["model"] for model in client.models()}
+        assert printed.splitlines()[2].split()[:3] == [
+            top["op"],
+            "builtin",
+            str(top["occurrences"]),
+        ]
+        assert states == {"new", "ongoing", "fixed", "back"}
+        assert "wake-word" in models
+        demo.terminate()
+        assert demo.wait(WAIT_SECONDS) == 0
+    assert list(tmp_path.iterdir()) == []
