@@ -113,7 +113,9 @@ def records_of(scope: Scope, facts: FromClause) -> list[Record]:
 def records_with_facts(scope: Scope, facts: FromClause) -> list[tuple[Record, Any]]:
     """Each record with its row, which has the fact's columns."""
     mixes = tables.mixes
-    query = with_details(facts).outerjoin(mixes, same(facts, mixes, "mix_id"))
+    # The project comes from the model's row, for the reason that `with_details` gives.
+    of_fact = same(tables.models, mixes) & (facts.c.mix_id == mixes.c.mix_id)
+    query = with_details(facts).outerjoin(mixes, of_fact)
     query = query.add_columns(*mixes.c["op_count", "min_runtime", "needs_flex", "needs_custom"])
     return list(_describe(scope, scope.rows(query)))
 
