@@ -6,7 +6,18 @@ from urllib.parse import urlsplit
 
 import psycopg
 import pytest
-from sqlalchemy import Engine, Join, ScalarSelect, Select, Update, event, inspect, select, text
+from sqlalchemy import (
+    Engine,
+    Join,
+    ScalarSelect,
+    Select,
+    Subquery,
+    Update,
+    event,
+    inspect,
+    select,
+    text,
+)
 from sqlalchemy.sql import operators, visitors
 from sqlalchemy.sql.elements import BinaryExpression, BooleanClauseList, ColumnClause
 
@@ -19,6 +30,8 @@ from tests.server.test_isolation import history, read_everything
 from tests.support.databases import CITUS_URL
 from tests.support.fleet import START, answers, contents, fill, run, serving
 from tests.support.records import store
+
+PAGE = select(conversions).limit(1).subquery()
 
 
 def conjuncts(condition):
@@ -44,8 +57,21 @@ def by_project(condition):
     return any(a.name == b.name == "project_id" for a, b in matched(condition))
 
 
+def gathered(condition):
+    """Whether the project comes from a subquery that Citus would gather on the coordinator."""
+    sides = [side for pair in matched(condition) for side in pair if side.name == "project_id"]
+    return any(
+        isinstance(side.table, Subquery) and side.table.element._has_row_limiting_clause
+        for side in sides
+    )
+
+
 def broken_rules(statement):
     for node in visitors.iterate(statement):
+        if isinstance(node, Join) and node.isouter and gathered(node.onclause):
+            yield "an outer join on the project of a subquery with LIMIT or OFFSET"
+        if isinstance(node, Select) and gathered(node.whereclause):
+            yield "a correlation with a subquery with LIMIT or OFFSET"
         if isinstance(node, Join) and not by_project(node.onclause):
             yield "a join without project_id"
         if isinstance(node, Select) and matched(node.whereclause):
@@ -72,11 +98,13 @@ def broken_rules_in_text(sql):
         select(conversions.join(models, same(conversions, models) | (models.c.name == ""))),
         select(select(models).where(conversions.c.model_id == models.c.model_id).subquery()),
         select(models).where(models.c.model_id.in_(select(conversions.c.model_id))),
+        select(PAGE.outerjoin(models, same(PAGE, models))),
+        select(PAGE).where(select(models).where(same(PAGE, models)).exists()),
         models.update().values(project_id=1),
         text("SELECT 1 FROM usage GROUP BY ROLLUP (period)"),
         text("INSERT INTO t VALUES (1) ON CONFLICT (a) DO UPDATE SET at = now()"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_the_rules_catch_what_citus_refuses(statement):
     assert [*broken_rules(statement), *broken_rules_in_text(str(statement))]

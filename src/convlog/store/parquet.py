@@ -8,13 +8,13 @@ import pyarrow.parquet as pq
 from sqlalchemy import FromClause, select, union
 
 from convlog.store import tables
+from convlog.store.assemble import without_graphs
 from convlog.store.database import Database
 from convlog.store.queries.filters import Filter
 from convlog.store.queries.records import records_with_facts
 from convlog.store.queries.scope import Scope
 from convlog.store.sql import join, same
 from convlog.store.walk import walk
-from convlog.wire.messages import Conversion
 
 RECORDS_A_ROW_GROUP = 10_000
 
@@ -70,7 +70,7 @@ def _rows(scope: Scope, facts: FromClause) -> list[dict[str, Any]]:
     mixes = _mixes(scope, facts)
     rows = []
     for record, fact in records:
-        details = Conversion.FromString(fact.details)
+        details = without_graphs(fact)
         more = {
             "message": details.failure.message,
             "blockers": [vars(blocker) for blocker in record.blockers],
