@@ -54,15 +54,20 @@ def over_time(
 
 
 def plan(steps: Sequence[PlanStep]) -> Chart:
+    """Some steps in a row, rising from where the step before them left off."""
+    first = steps[0]
     return {
         "kind": "steps",
-        "top": steps[0].total_freed + steps[0].still_blocked,
+        "top": first.total_freed + first.still_blocked,
         "series": [
             {
                 "name": "Models freed",
-                "x": [step.step for step in steps],
-                "y": [step.total_freed for step in steps],
-                "text": [_label(str(step)) for step in steps],
+                "x": [first.step - 1, *(step.step for step in steps)],
+                "y": [
+                    first.total_freed - first.models_freed,
+                    *(step.total_freed for step in steps),
+                ],
+                "text": ["Before", *(_label(str(step)) for step in steps)],
             }
         ],
     }

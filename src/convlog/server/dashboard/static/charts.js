@@ -83,7 +83,7 @@ const KINDS = {
           fill: "tozeroy",
           fillcolor: colour("calm").replace("rgb", "rgba").replace(")", ", 0.18)"),
           cliponaxis: false,
-          hovertemplate: "Step %{x}, %{text}: %{y:,} freed in all<extra></extra>",
+          hovertemplate: "%{text}: %{y:,} freed in all<extra></extra>",
         },
       ],
       layout: {
@@ -100,7 +100,7 @@ const KINDS = {
           },
         ],
       },
-      xaxis: { dtick: 1, title: { text: "Step", font: { size: 11.5 } }, range: [x[0] - 0.3, x.at(-1) + 0.3] },
+      xaxis: { dtick: 1, title: { text: "Step", font: { size: 11.5 } }, range: [x[0], x.at(-1) + 0.2] },
       yaxis: { ...wholeTicks(top), range: [0, top * 1.1] },
     };
   },
