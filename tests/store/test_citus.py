@@ -210,6 +210,7 @@ def test_distributing_a_database_in_use_changes_no_answer(new_cluster_database):
                 views = [
                     sorted(map(str, connection.execute(text(f"SELECT * FROM {view}"))))
                     for view in sorted(inspect(connection).get_view_names())
+                    if not view.startswith("citus_")
                 ]
             return answers(url, admin), contents(db), views
 
