@@ -19,6 +19,7 @@ TYPES = {
 TABLES = {
     "projects": ("project_id:int8", "name:text"),
     "models": ("model_id:int8 project_id:int8", "name:text"),
+    "variants": ("model_id:int8 project_id:int8 variant_id:int4", ""),
     "converters": ("converter_id:int8 project_id:int8", "name:text version:text"),
     "tags": ("details_id:blob project_id:int8 name:text", "value:text"),
     "graphs": ("graph_id:blob project_id:int8", "body:blob"),
@@ -37,10 +38,10 @@ TABLES = {
     "blockers": ("failure_id:int8 project_id:int8 op:text data_type:text", ""),
     "conversions": (
         "id:blob project_id:int8",
-        "ts:int8 received:int8 batch:int8 model_id:int8 converter_id:int8 mix_id:int8"
+        "ts:int8 received:int8 model_id:int8 converter_id:int8 mix_id:int8"
         " source_mix_id:int8 failure_id:int8 duration:int8? size_bytes:int8"
-        " status:int2 leads_run:bool details_id:blob failure_details_id:blob? graph_id:blob?"
-        " source_graph_id:blob? file_hash:blob? rest:blob",
+        " variant_id:int4 status:int2 leads_run:bool details_id:blob failure_details_id:blob?"
+        " graph_id:blob? source_graph_id:blob? file_hash:blob? rest:blob batch:int8",
     ),
     "usage": (
         "project_id:int8 model_id:int8 mix_id:int8 source_mix_id:int8 converter_id:int8"
@@ -61,7 +62,7 @@ TABLES = {
 INDEXES = {
     "time": "(ts, project_id, mix_id)",
     "batch": "(batch)",
-    "model": "(model_id, ts, converter_id, status)",
+    "model": "(model_id, ts, converter_id, variant_id, status)",
     "duration": "(converter_id, duration, ts, project_id)",
     "hash": "(substr(file_hash, 1, 4))",
     "failure": "(failure_id, model_id, ts, project_id) WHERE failure_id <> 0",

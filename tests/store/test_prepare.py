@@ -90,9 +90,7 @@ logs = st.builds(
 def test_a_record_read_back_equals_the_one_sent(db, record):
     record.MergeFrom(Conversion(id=str(uuid.uuid4()), project="p", model="m", status=1))
     record.run_id = record.run_id or record.id
-    sent = record.SerializeToString(deterministic=True)
     assert store(db, record) == [True]
-    assert record.SerializeToString(deterministic=True) == sent
     assert read_back(db, record)[1] == record
 
 

@@ -68,6 +68,7 @@ class Sent:
     all_ops: tuple
     source: tuple
     blocked_by: frozenset
+    variant: str
 
     @property
     def who(self):
@@ -91,6 +92,7 @@ class Sent:
             "tags": {"team": self.team} if self.team else {},
             "duration_us": self.duration,
             "options": {"mode": self.option},
+            "output": {"variant": self.variant},
             "source_log": make.log_of(*self.source) if self.source else None,
         }
         if self.fingerprint:
@@ -112,6 +114,7 @@ sents = st.builds(
     op_lists,
     st.sampled_from([(), ("Relu",), ("Relu", "Relu", "ADD")]),
     st.frozensets(st.sampled_from(["Erf", "Conv2D:float64"])),
+    st.sampled_from(["", "", "int8"]),
 )
 
 
@@ -157,9 +160,13 @@ def grouped(items, key):
     return groups
 
 
-def latest(sent, by, statuses=()):
-    runs = grouped(matching(sent, replace(by, statuses=by.statuses or statuses)), lambda s: s.who)
+def latest(sent, by, statuses=(), key=lambda s: s.who):
+    runs = grouped(matching(sent, replace(by, statuses=by.statuses or statuses)), key)
     return [each for run in runs.values() for each in run if each.ts == max(s.ts for s in run)]
+
+
+def outputs(sent, by):
+    return latest(sent, by, ("succeeded",), lambda s: (s.who, s.variant))
 
 
 def tally(sent, keys):
@@ -189,9 +196,8 @@ def check_summary(scope, sent, by):
         sum(each.status == s for each in some) for s in STATUSES
     ]
     assert (found.conversions, found.models) == (len(some), len({each.who for each in some}))
-    outputs = latest(sent, by, ("succeeded",))
     assert (found.models_needing_flex, found.models_with_custom_ops) == tuple(
-        len({s.who for s in outputs for op in s.ops if op[0] == name})
+        len({s.who for s in outputs(sent, by) for op in s.ops if op[0] == name})
         for name in ("FlexErf", "Warp")
     )
     for interval in ("day", "week", "month"):
@@ -205,7 +211,7 @@ def check_summary(scope, sent, by):
 
 
 def check_ops(scope, sent, by, only_latest):
-    some = latest(sent, by, ("succeeded",)) if only_latest else matching(sent, by)
+    some = outputs(sent, by) if only_latest else matching(sent, by)
     found = {(u.op, u.kind): counts(u) for u in ops.top_ops(scope, latest=only_latest)}
     assert found == tally(some, lambda s: [make.kind_of(op[0]) for op in s.ops])
     sources = latest(sent, by, FINISHED) if only_latest else some
@@ -257,7 +263,7 @@ def check_models(scope, sent, by):
                 if name != "Warp" and (name, version) != ("ADD", 1)
             ),
         )
-        for each in latest(sent, by, ("succeeded",))
+        for each in outputs(sent, by)
         if each.ops
     )
 

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 
 import pytest
 from hypothesis import given, settings
@@ -24,7 +25,7 @@ def refill(db, records):
     with db.write() as connection:
         for table in tables.metadata.sorted_tables:
             connection.execute(table.delete())
-    write(db, [prepare(record, NOW) for record in records])
+    write(db, [prepare(copy(record), NOW) for record in records])
     return contents(db)
 
 
@@ -84,7 +85,7 @@ def test_content_that_comes_back_into_use_during_a_prune_stays(db, monkeypatch, 
         if content.table.name == table and unused:
             with monkeypatch.context() as patch:
                 patch.setattr(times, "now", lambda: now() - lag)
-                assert write(db, [prepare(new, NOW)]) == [True]
+                assert write(db, [prepare(copy(new), NOW)]) == [True]
         return unused
 
     monkeypatch.setattr(sweep, "_find_unused", find_then_write)

@@ -2,6 +2,7 @@
 
 import uuid
 from contextlib import contextmanager
+from copy import copy
 
 from click.testing import CliRunner
 from fastapi.testclient import TestClient
@@ -58,7 +59,7 @@ def history():
 
 def fill(db):
     records = history()
-    write(db, [prepare(record, START + 40 * DAY + n) for n, record in enumerate(records)])
+    write(db, [prepare(copy(record), START + 40 * DAY + n) for n, record in enumerate(records)])
     save_runtime(db, Profile("phone", "a test", {"ADD": frozenset([1, 2])}), None)
     save_runtime(db, Profile("watch", "a test", {"CONV_2D": frozenset([1])}), "vision")
     return records

@@ -49,6 +49,8 @@ def question(ask: Callable[..., tuple[Any, list[Table]]]) -> click.Command:
         if output_format == "json":
             print_json({"items": answer, "next_cursor": None} if type(answer) is list else answer)
             return
+        if answer == []:
+            click.echo("Nothing matches. Projects, models and versions must be exact.", err=True)
         for index, (title, items, fields) in enumerate(tables):
             if index:
                 click.echo()
@@ -136,7 +138,7 @@ def models(
     """Show where each model stands, or the timeline of the one with this NAME."""
     if name is not None:
         items = client.model_timeline(name, hash=hash, **by)
-        return items, [(None, items, ("id", *RECORD, "cause", "commit"))]
+        return items, [(None, items, ("id", "variant", *RECORD, "cause", "commit"))]
     if hash is not None:
         items = client.conversions(hash=hash, **by)
         return items, [(None, items, ("id", "project", "model", "start_time", "commit", "job_url"))]

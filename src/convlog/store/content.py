@@ -23,6 +23,6 @@ CONTENT = (
     Content(tables.converters, ("converter_id",)),
     Content(tables.mixes, ("mix_id", "source_mix_id"), parts=(tables.mix_ops, tables.mix_variants)),
     Content(tables.ops, ("op_id",), users=tables.mix_ops),
-    Content(tables.models, ("model_id",)),
+    Content(tables.models, ("model_id",), parts=(tables.variants,)),
     Content(tables.projects, ("project_id",), users=tables.models),
 )

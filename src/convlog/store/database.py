@@ -22,6 +22,13 @@ SQLITE_READER_CACHE_KIB = 8 * 1024
 SQLITE_CHECKPOINT_PAGES = 20_000
 SQLITE_STEPS_BETWEEN_CLOCK_CHECKS = 100_000
 POSTGRESQL_QUERY_CANCELED = "57014"
+# Every answer is written for an index. PostgreSQL expects one row from a join on an id and its
+# project, and would then scan a whole table for each of thousands. Compiling a query, or starting
+# workers for it, costs more than it saves.
+POSTGRESQL_QUERY_SETTINGS = (
+    "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL work_mem = '32MB';"
+    " SET LOCAL max_parallel_workers_per_gather = 0"
+)
 
 
 class Unavailable(ServiceError):
@@ -71,13 +78,9 @@ class Database:
                 driver.set_progress_handler(
                     lambda: time.monotonic() > deadline, SQLITE_STEPS_BETWEEN_CLOCK_CHECKS
                 )
-            else:
-                # Compiling takes longer than any of these queries does to run.
-                connection.exec_driver_sql(
-                    "SELECT set_config('statement_timeout', %s, true),"
-                    " set_config('jit', 'off', true), set_config('work_mem', '32MB', true)",
-                    (str(math.ceil(seconds * 1000) if limited else 0),),
-                )
+            elif limited:
+                timeout = f"SET LOCAL statement_timeout = {math.ceil(seconds * 1000)}"
+                connection.exec_driver_sql(f"{timeout}; {POSTGRESQL_QUERY_SETTINGS}")
             yield connection
 
     @contextmanager
@@ -136,6 +139,7 @@ def _sqlite_engine(url: URL, writes: bool) -> Engine:
         max_overflow=0,
         pool_timeout=LOCK_WAIT_SECONDS,
         pool_use_lifo=True,
+        hide_parameters=True,  # or a logged error would quote records
         # Left to itself, the driver would run DDL outside the transaction.
         connect_args={"timeout": LOCK_WAIT_SECONDS, "isolation_level": None},
     )
@@ -180,6 +184,7 @@ def _postgresql_engine(url: URL, writes: bool) -> Engine:
         max_overflow=0,
         pool_timeout=LOCK_WAIT_SECONDS,
         pool_use_lifo=True,
+        hide_parameters=True,  # or a logged error would quote records
         pool_pre_ping=True,
         isolation_level="READ COMMITTED" if writes else "REPEATABLE READ",
         connect_args={

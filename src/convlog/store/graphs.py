@@ -1,6 +1,5 @@
 """A log's graph (its ops, signatures and I/O types) and the op mix that it counts as."""
 
-import hashlib
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,8 +14,6 @@ from convlog.store.names import name
 from convlog.wire.limits import MAX_DISTINCT_OPS, MAX_RECORD_OPS
 from convlog.wire.messages import RawOpCounts, TocoConversionLog
 
-# They differ from one conversion of a graph to the next, so they are stored apart from it.
-RUN_FIELDS = ("log_generation_ts", "tf_lite_version", "os_version", "model_hash", "toco_err_logs")
 LAST_FIELD_NUMBER = 13
 # A larger mix is worked out again when it is written, so that a batch of them takes little memory.
 MAX_KEPT_USES = 200
@@ -36,12 +33,12 @@ class Use(NamedTuple):
 Mix = dict[Use, int]
 
 # A graph's ids by a hash of its bytes. It says nothing of what is stored, so cannot go stale.
-_remembered: dict[tuple[bytes, bool, bool, str], tuple[bytes, int]] = {}
+_remembered: dict[tuple[int, int, bool, bool, str], tuple[bytes, int]] = {}
 
 
 @dataclass(slots=True)
 class Graph:
-    data: bytes  # a TocoConversionLog without its RUN_FIELDS
+    data: bytes  # a TocoConversionLog
     source: bool
     has_hash: bool
     format: str
@@ -65,15 +62,13 @@ class Graph:
         return mix
 
 
-def take_graph(log: TocoConversionLog, *, source: bool = False, format: str = "") -> Graph | None:
-    """The log's graph, if it has one. This empties the log; keep its RUN_FIELDS beforehand."""
-    has_hash = bool(log.model_hash)
-    for run_field in RUN_FIELDS:
-        log.ClearField(run_field)
+def graph_of(log: TocoConversionLog, *, source: bool, has_hash: bool, format: str) -> Graph | None:
+    """Takes a log that has lost its time, hash, versions and error text."""
     graph = Graph(log.SerializeToString(deterministic=True), source, has_hash, format)
     if not graph.data:
         return None
-    key = (hashlib.sha256(graph.data).digest(), source, has_hash, format)
+    # Python keys this hash with a secret, and it takes a third of the time of SHA-256.
+    key = (hash(graph.data), len(graph.data), source, has_hash, format)
     ids = _remembered.get(key)
     if ids is None:
         _validate(log, graph.data)

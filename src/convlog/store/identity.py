@@ -40,6 +40,11 @@ def converter_id(converter: str, version: str) -> int:
     return named("converter", converter, version)
 
 
+def variant_id(variant: str) -> int:
+    """31 bits are enough to tell apart the few that one model has."""
+    return named("variant", name(variant)) >> 32 if variant else 0
+
+
 def op_id(op: str, kind: str) -> int:
     return named("op", op, kind)
 

@@ -5,14 +5,12 @@ which many records share), the columns of its fact, and the rest.
 """
 
 import re
-import uuid
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from convlog.errors import FormatError
 from convlog.failures.explain import Blocker, explain, explain_crash, fingerprint
 from convlog.store import identity
-from convlog.store.graphs import Graph, take_graph
+from convlog.store.graphs import Graph, graph_of
 from convlog.store.names import DEFAULT_PROJECT, name
 from convlog.store.times import DAY
 from convlog.wire import messages
@@ -24,8 +22,12 @@ from convlog.wire.text import clean
 MAX_CLOCK_LEAD = DAY
 
 UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
+_USUAL_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 _FAILED = (messages.STATUS_FAILED, messages.STATUS_CRASHED)
+_NOT_DETAILS = ("id", "project", "model", "status", "run_id", "start_time_us", "duration_us", "ci")
+# These differ from one conversion of a graph to the next. The first two differ every time.
+_RUN_FIELDS = ("log_generation_ts", "model_hash", "tf_lite_version", "os_version", "toco_err_logs")
 _STATUSES = frozenset(messages.Status.values())
 
 
@@ -36,7 +38,6 @@ class Fact(NamedTuple):
     project_id: int
     ts: int
     received: int
-    batch: int
     model_id: int
     converter_id: int
     mix_id: int
@@ -44,6 +45,7 @@ class Fact(NamedTuple):
     failure_id: int
     duration: int | None
     size_bytes: int
+    variant_id: int
     status: int
     leads_run: bool
     details_id: bytes
@@ -52,6 +54,7 @@ class Fact(NamedTuple):
     source_graph_id: bytes | None
     file_hash: bytes | None
     rest: bytes
+    batch: int = 0  # the writer sets it
 
 
 class Group(NamedTuple):
@@ -62,15 +65,13 @@ class Group(NamedTuple):
     blockers: frozenset[tuple[str, str]]
 
 
-@dataclass(frozen=True, slots=True)
-class Prepared:
+class Prepared(NamedTuple):
     """A fact, and the content that it points at."""
 
     fact: Fact
     project: str
     model: str
     converter: tuple[str, str]
-    tags: dict[str, str]
     group: Group | None
     details: bytes
     failure_details: bytes
@@ -78,69 +79,57 @@ class Prepared:
     source_graph: Graph | None
 
 
-def prepare(sent: Conversion, received_us: int) -> Prepared:
-    """Raises FormatError, with the reason, for a record that can never be stored."""
-    _validate(sent)
-    # What is left of the copy, once the other parts are taken out, is the details.
-    record = Conversion()
-    record.CopyFrom(sent)
-    record_id = bytes.fromhex(sent.id.replace("-", ""))
-    leads_run = sent.run_id == str(uuid.UUID(bytes=record_id))
-    rest = Conversion(run_id="" if leads_run else sent.run_id)
+def prepare(record: Conversion, received_us: int) -> Prepared:
+    """Takes the record apart, so that what is left of it is its details.
+
+    Raises FormatError, with the reason, for a record that can never be stored.
+    """
+    _validate(record)
+    record_id, log, output = record.id, record.log, record.output
+    leads_run = record.run_id == record_id and bool(_USUAL_UUID.fullmatch(record_id))
+    rest = Conversion() if leads_run else Conversion(run_id=record.run_id)
     if record.HasField("ci"):
         rest.ci.CopyFrom(record.ci)
 
-    status = sent.status or _implied_status(sent)
+    status = record.status or _implied_status(record)
     group = _group(record, status) if status in _FAILED else None
-    ts = sent.start_time_us or sent.log.log_generation_ts
+    ts = record.start_time_us or log.log_generation_ts
     if not 0 < ts <= received_us + MAX_CLOCK_LEAD:
-        rest.start_time_us, ts = sent.start_time_us, received_us
+        rest.start_time_us, ts = record.start_time_us, received_us
+    converter = name(record.converter), name(record.converter_version or clean(log.tf_lite_version))
 
     graph = source_graph = file_hash = None
     if record.HasField("log"):
-        if _SHA256.fullmatch(clean(record.log.model_hash)):
-            file_hash = bytes.fromhex(record.log.model_hash)
-        graph = _take_log(record.log, rest.log, source=False, format=sent.output.format)
-        if file_hash:
+        graph = _take_log(log, rest.log, source=False, format=output.format)
+        if _SHA256.fullmatch(clean(rest.log.model_hash)):
+            file_hash = bytes.fromhex(rest.log.model_hash)
             rest.log.ClearField("model_hash")
     if record.HasField("source_log"):
         source_graph = _take_log(record.source_log, rest.source_log, source=True)
 
-    project = name(sent.project) or DEFAULT_PROJECT
-    model = name(sent.model) or _unnamed(graph or source_graph)
-    version = sent.converter_version or clean(sent.log.tf_lite_version)
-    converter = name(sent.converter), name(version)
-    tags = {name(key): name(value) for key, value in sorted(sent.tags.items())}
-
-    for taken in (
-        "id",
-        "project",
-        "model",
-        "status",
-        "run_id",
-        "start_time_us",
-        "duration_us",
-        "ci",
-    ):
-        record.ClearField(taken)
-    if sent.output.size_bytes:
-        record.output.ClearField("size_bytes")
+    project = name(record.project) or DEFAULT_PROJECT
+    model = name(record.model) or _unnamed(graph or source_graph)
+    duration = record.duration_us if record.HasField("duration_us") else None
+    if size_bytes := output.size_bytes:
+        output.ClearField("size_bytes")
     failure = _take_failure(record) if record.HasField("failure") else b""
+    for field in _NOT_DETAILS:
+        record.ClearField(field)
     details = record.SerializeToString(deterministic=True)
 
     fact = Fact(
-        id=record_id,
+        id=bytes.fromhex(record_id.replace("-", "")),
         project_id=identity.project_id(project),
         ts=ts,
         received=received_us,
-        batch=0,
         model_id=identity.model_id(project, model),
         converter_id=identity.converter_id(*converter),
         mix_id=graph.mix_id if graph else 0,
         source_mix_id=source_graph.mix_id if source_graph else 0,
         failure_id=identity.failure_id(group.fingerprint) if group else 0,
-        duration=sent.duration_us if sent.HasField("duration_us") else None,
-        size_bytes=sent.output.size_bytes,
+        duration=duration,
+        size_bytes=size_bytes,
+        variant_id=identity.variant_id(output.variant),
         status=status,
         leads_run=leads_run,
         details_id=identity.details_id(details),
@@ -150,9 +139,7 @@ def prepare(sent: Conversion, received_us: int) -> Prepared:
         file_hash=file_hash,
         rest=rest.SerializeToString(),
     )
-    return Prepared(
-        fact, project, model, converter, tags, group, details, failure, graph, source_graph
-    )
+    return Prepared(fact, project, model, converter, group, details, failure, graph, source_graph)
 
 
 def _validate(record: Conversion) -> None:
@@ -209,14 +196,14 @@ def _take_log(
     log: TocoConversionLog, rest: TocoConversionLog, *, source: bool, format: str = ""
 ) -> Graph | None:
     """Moves a log's time and hash to `rest`, and returns its graph. What stays is details."""
-    shared = TocoConversionLog()
-    for descriptor, value in log.ListFields():
-        if descriptor.name in ("log_generation_ts", "model_hash"):
-            _copy_field(rest, descriptor.name, value)
-        elif descriptor.name in ("tf_lite_version", "os_version", "toco_err_logs"):
-            _copy_field(shared, descriptor.name, value)
-    graph = take_graph(log, source=source, format=format)
-    log.CopyFrom(shared)
+    has_hash = bool(log.model_hash)
+    values = [(field, getattr(log, field)) for field in _RUN_FIELDS if log.HasField(field)]
+    for field, _ in values:
+        log.ClearField(field)
+    graph = graph_of(log, source=source, has_hash=has_hash, format=format)
+    log.Clear()
+    for field, value in values:
+        _copy_field(rest if field in _RUN_FIELDS[:2] else log, field, value)
     return graph
 
 

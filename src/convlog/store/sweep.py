@@ -111,11 +111,12 @@ def _in_use(
     users = content.users
     used: set[tuple[Any, int]] = set()
     for column in users.c[content.columns]:
-        query = select(column.label("id"), users.c.project_id).distinct()
+        query = select(column.label("id"), users.c.project_id)
         if users is conversions:
+            # With DISTINCT, SQLite would scan the whole of an index on the column.
             query = query.where(users.c.batch >= since)
         else:
-            query = query.where(column.in_({id_ for id_, _ in keys}))
+            query = query.where(column.in_({id_ for id_, _ in keys})).distinct()
         used.update((id_, project) for id_, project in connection.execute(query))
     return used
 

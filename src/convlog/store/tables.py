@@ -49,6 +49,8 @@ def _content(id_column: str, kind: _Type = BigInteger, **more: _Type) -> dict[st
 
 projects = _table("projects", {"project_id": BigInteger}, name=Text)
 models = _table("models", _content("model_id"), name=Text)
+# The variants that a model has had. A row that outlives its records is harmless.
+variants = _table("variants", _content("model_id", variant_id=Integer))
 converters = _table("converters", _content("converter_id"), name=Text, version=Text)
 
 # A log's ops and signatures, compressed.
@@ -83,7 +85,6 @@ conversions = _table(
     _content("id", LargeBinary),
     ts=BigInteger,  # the start, in Unix microseconds like every time here
     received=BigInteger,
-    batch=BigInteger,  # when it was written; a cursor pins this, so that pages agree
     model_id=BigInteger,
     converter_id=BigInteger,
     mix_id=BigInteger,
@@ -91,6 +92,7 @@ conversions = _table(
     failure_id=BigInteger,
     duration=BigInteger,
     size_bytes=BigInteger,
+    variant_id=Integer,
     status=SmallInteger,
     leads_run=Boolean,  # whether its run id is its own id
     details_id=LargeBinary,
@@ -99,6 +101,7 @@ conversions = _table(
     source_graph_id=LargeBinary,
     file_hash=LargeBinary,
     rest=LargeBinary,  # the fields that are this record's alone and have no column
+    batch=BigInteger,  # when it was written; a cursor pins this, so that pages agree
     optional=("duration", "failure_details_id", "graph_id", "source_graph_id", "file_hash"),
 )
 
@@ -110,7 +113,7 @@ HASH_PREFIX = f"substr(file_hash, 1, {HASH_PREFIX_BYTES})"
 
 Index("ix_conversions_time", _c.ts, _c.project_id, _c.mix_id)
 Index("ix_conversions_batch", _c.batch)
-Index("ix_conversions_model", _c.model_id, _c.ts, _c.converter_id, _c.status)
+Index("ix_conversions_model", _c.model_id, _c.ts, _c.converter_id, _c.variant_id, _c.status)
 Index("ix_conversions_duration", _c.converter_id, _c.duration, _c.ts, _c.project_id)
 Index("ix_conversions_hash", text(HASH_PREFIX), _table=conversions)
 Index(

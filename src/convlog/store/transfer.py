@@ -101,8 +101,8 @@ def import_(db: Database, file: IO[bytes]) -> Imported:
         for kind, body in archive.read(file):
             if kind == archive.CONVERSION:
                 record, received = _read_conversion(body, graphs)
-                batch.append(prepare(record, received))
                 batch_bytes += record.ByteSize()
+                batch.append(prepare(record, received))
                 if len(batch) >= RECORDS_A_PAGE or batch_bytes > MAX_BATCH_BYTES:
                     store()
                     batch_bytes = 0

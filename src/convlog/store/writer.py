@@ -10,7 +10,9 @@ from convlog.ops.versions import min_runtime
 from convlog.store import bulk, identity, locks, rollups, tables, times
 from convlog.store.database import Database
 from convlog.store.graphs import Graph
+from convlog.store.names import name
 from convlog.store.prepare import Prepared
+from convlog.wire.messages import Conversion
 
 MIX_ROWS_AT_A_TIME = 20_000
 
@@ -27,7 +29,7 @@ def write(db: Database, records: Sequence[Prepared]) -> list[bool]:
     with db.write() as connection:
         locks.hold(connection, locks.CONTENT, shared=True)
         batch = times.now()
-        facts = {key: records[index].fact._replace(batch=batch) for key, index in first.items()}
+        facts = {key: (*records[index].fact[:-1], batch) for key, index in first.items()}
         added = bulk.insert_new(connection, tables.conversions, facts)
         new = [records[index] for index in sorted(first[key] for key in added)]
         _write_names(connection, new)
@@ -57,6 +59,8 @@ def _write_names(connection: Connection, records: list[Prepared]) -> None:
     models = unstored(tables.models)
     insert(tables.projects, list({(r.fact.project_id, r.project) for _, r in models}))
     insert(tables.models, [(*key, r.model) for key, r in models])
+    variants = {(r.fact.model_id, r.fact.project_id, r.fact.variant_id) for r in records}
+    insert(tables.variants, list(variants))
     insert(tables.converters, [(*key, *r.converter) for key, r in unstored(tables.converters)])
     groups = [(key, r.group) for key, r in unstored(tables.failures) if r.group]
     insert(tables.failures, [(*key, group.fingerprint, group.cause) for key, group in groups])
@@ -64,16 +68,20 @@ def _write_names(connection: Connection, records: list[Prepared]) -> None:
 
 
 def _write_details(connection: Connection, records: list[Prepared]) -> None:
-    details: dict[bulk.Key, tuple[bytes, dict[str, str]]] = {}
+    details: dict[bulk.Key, bytes] = {}
     for record in records:
         fact = record.fact
-        details[fact.details_id, fact.project_id] = record.details, record.tags
+        details[fact.details_id, fact.project_id] = record.details
         if fact.failure_details_id:
-            details[fact.failure_details_id, fact.project_id] = record.failure_details, {}
-    new = list(_unstored(connection, tables.details, details))
-    bulk.insert(connection, tables.details, [(*key, body) for key, (body, _) in new])
-    rows = [(*key, *tag) for key, (_, tags) in new for tag in tags.items()]
-    bulk.insert(connection, tables.tags, rows)
+            details[fact.failure_details_id, fact.project_id] = record.failure_details
+    new = [(*key, body) for key, body in _unstored(connection, tables.details, details)]
+    bulk.insert(connection, tables.details, new)
+    tags = [
+        (*key, name(tag), name(value))
+        for *key, body in new
+        for tag, value in Conversion.FromString(body).tags.items()
+    ]
+    bulk.insert(connection, tables.tags, tags)
 
 
 def _write_graphs(connection: Connection, records: list[Prepared]) -> None:

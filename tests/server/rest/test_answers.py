@@ -92,6 +92,15 @@ def test_a_newer_op_version_is_what_stops_last_years_runtime(db, get, http):
     )
 
 
+def test_a_newer_variant_does_not_hide_one_that_will_not_load(db, get):
+    store(
+        db,
+        converted("m", 1, op("FULLY_CONNECTED", 12), output={"variant": "int8"}),
+        converted("m", 2, "FULLY_CONNECTED", output={"variant": "float"}),
+    )
+    assert pick(get("/v1/compatibility", runtime="tflite-2.14"), "variant") == [("int8",)]
+
+
 def test_the_plan_takes_a_pair_that_frees_many_before_one_op_that_frees_few(db, get):
     store(
         db,

@@ -46,17 +46,7 @@ def list_failures(db: Db, grant: CanRead, query: Annotated[FailureList, Query()]
     return ranked(db, grant, query, FailureGroup, lambda s: failures.list_failures(s, query.state))
 
 
-@router.get("/failures/{fingerprint}")
-def failure_detail(
-    db: Db, grant: CanRead, fingerprint: str, query: Annotated[Filters, Query()]
-) -> FailureDetail:
-    """One failure, and what fixed it."""
-    with query.scope(db, grant) as scope:
-        group = failures.find_failure(scope, name(fingerprint))
-        return FailureDetail(**vars(group), fixes=fixes.list_fixes(scope, group.fingerprint))
-
-
-@router.get("/failures/{fingerprint}/fixes", response_model=Page[Fix], responses=OR_CSV)
+@router.get("/failures/{fingerprint:path}/fixes", response_model=Page[Fix], responses=OR_CSV)
 def failure_fixes(
     db: Db, grant: CanRead, fingerprint: str, query: Annotated[Paged, Query()]
 ) -> Any:
@@ -64,7 +54,9 @@ def failure_fixes(
     return ranked(db, grant, query, Fix, lambda s: fixes.list_fixes(s, _known(s, fingerprint)))
 
 
-@router.get("/failures/{fingerprint}/models", response_model=Page[FailedModel], responses=OR_CSV)
+@router.get(
+    "/failures/{fingerprint:path}/models", response_model=Page[FailedModel], responses=OR_CSV
+)
 def failure_models(
     db: Db, grant: CanRead, fingerprint: str, query: Annotated[Paged, Query()]
 ) -> Any:
@@ -75,7 +67,7 @@ def failure_models(
 
 
 @router.get(
-    "/failures/{fingerprint}/series", response_model=Page[FailuresInPeriod], responses=OR_CSV
+    "/failures/{fingerprint:path}/series", response_model=Page[FailuresInPeriod], responses=OR_CSV
 )
 def failure_series(
     db: Db, grant: CanRead, fingerprint: str, query: Annotated[Series, Query()]
@@ -86,6 +78,16 @@ def failure_series(
         return failures.failure_series(scope, _known(scope, fingerprint), query.interval)
 
     return ranked(db, grant, query, FailuresInPeriod, answer, MAX_PAGE_ITEMS)
+
+
+@router.get("/failures/{fingerprint:path}")
+def failure_detail(
+    db: Db, grant: CanRead, fingerprint: str, query: Annotated[Filters, Query()]
+) -> FailureDetail:
+    """One failure, and what fixed it."""
+    with query.scope(db, grant) as scope:
+        group = failures.find_failure(scope, name(fingerprint))
+        return FailureDetail(**vars(group), fixes=fixes.list_fixes(scope, group.fingerprint))
 
 
 def _known(scope: Scope, fingerprint: str) -> str:

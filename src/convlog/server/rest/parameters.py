@@ -16,6 +16,7 @@ from convlog.store.names import name
 from convlog.store.queries import filters, periods
 from convlog.store.queries.filters import Filter
 from convlog.store.queries.scope import Scope, reading
+from convlog.wire.text import clean
 
 MAX_FILTER_VALUES = 100
 T = TypeVar("T")
@@ -47,12 +48,15 @@ class Parameters(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _drop_blanks(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """A form sends the fields that were left empty."""
+    def _known_and_not_blank(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if unknown := sorted(given.keys() - cls.model_fields.keys()):
+            known = ", ".join(cls.model_fields)
+            raise ConvlogError(f"{clean(unknown[0])}: unknown parameter; this route takes {known}")
+        # A form sends the fields that were left empty.
         return {
             key: [each for each in value if each != ""] if isinstance(value, list) else value
             for key, value in given.items()
-            if value != "" or key not in cls.model_fields
+            if value != ""
         }
 
 

@@ -7,7 +7,7 @@ from convlog.ops.runtimes import Profile
 from convlog.store.queries.mixes import mixes_of
 from convlog.store.queries.ops import Op
 from convlog.store.queries.records import records_with_facts
-from convlog.store.queries.scope import SUCCEEDED, Scope
+from convlog.store.queries.scope import Scope
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Verdict:
 
 def verdicts(scope: Scope, profiles: Sequence[Profile]) -> list[list[Verdict]]:
     """For each model's latest TFLite output, a verdict from each profile."""
-    latest = scope.latest(SUCCEEDED)
+    latest = scope.outputs()
     mixes = {
         mix_id: {(*op, version) for op, versions in mix.items() for version in versions}
         for mix_id, mix in mixes_of(scope, latest).items()

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import Subquery, select
 
 from convlog.errors import ConvlogError
 from convlog.store import tables
 from convlog.store.queries.filters import Status
 from convlog.store.queries.records import Record, records_with_facts
-from convlog.store.queries.scope import SUCCEEDED, NotFound, Scope
+from convlog.store.queries.scope import NotFound, Scope
 from convlog.store.rollups import USAGE
 
 
@@ -34,14 +34,14 @@ class Model:
     quantization: str
     min_runtime: str
     findings: list[str]
-    """Over all the files of the latest output's run."""
+    """Over the latest output of each variant."""
 
 
 def list_models(scope: Scope, finding: str | None = None) -> list[Model]:
     totals = scope.totals(USAGE, "project_id", "model_id")
     counts = dict(scope.rows(select(totals.c.model_id, totals.c.n)))
-    latest = _by_model(scope, ())
-    outputs = latest if scope.filter.statuses else _by_model(scope, SUCCEEDED)
+    latest = _by_model(scope, scope.latest())
+    outputs = _by_model(scope, scope.outputs())
     models = (
         _model(counts[model_id], records, outputs.get(model_id, []))
         for model_id, records in latest.items()
@@ -71,9 +71,9 @@ def leading(records: Iterable[Record]) -> Record:
     )
 
 
-def _by_model(scope: Scope, statuses: tuple[Status, ...]) -> dict[int, list[Record]]:
+def _by_model(scope: Scope, facts: Subquery) -> dict[int, list[Record]]:
     records = defaultdict(list)
-    for record, fact in records_with_facts(scope, scope.latest(statuses)):
+    for record, fact in records_with_facts(scope, facts):
         records[fact.model_id].append(record)
     return records
 
@@ -81,7 +81,8 @@ def _by_model(scope: Scope, statuses: tuple[Status, ...]) -> dict[int, list[Reco
 def _model(conversions: int, latest: list[Record], outputs: list[Record]) -> Model:
     last = leading(latest)
     outputs = [record for record in outputs if record.status == "succeeded"]
-    output = leading(outputs) if outputs else None
+    newest = max((record.start_time for record in outputs), default=None)
+    output = leading(r for r in outputs if r.start_time == newest) if outputs else None
     return Model(
         project=last.project,
         model=last.model,

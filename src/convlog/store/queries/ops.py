@@ -1,23 +1,27 @@
 """Which ops are used, how often, and by which models."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import date
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
-from sqlalchemy import ColumnElement, Subquery, distinct, func, select
+from sqlalchemy import Subquery, func, select
 
 from convlog.errors import ConvlogError
 from convlog.ops.names import BUILTIN_CODES
 from convlog.ops.toco_names import canonical
 from convlog.store import identity, tables
 from convlog.store.graphs import OpKind
+from convlog.store.queries.op_counts import op_counts
 from convlog.store.queries.periods import Interval, series
-from convlog.store.queries.scope import FINISHED, SUCCEEDED, Scope
+from convlog.store.queries.scope import FINISHED, Scope
 from convlog.store.rollups import OUTCOMES, USAGE
 from convlog.store.sql import lookup, total
 from convlog.store.tables import conversions, mix_ops, mix_variants
 
 Measure = Literal["models", "conversions", "occurrences"]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -69,15 +73,38 @@ class OpInPeriod:
     occurrences: int
 
 
+@dataclass(slots=True)
+class _Tally:
+    occurrences: int = 0
+    conversions: int = 0
+    models: set[int] = field(default_factory=set)
+
+    def counts(self) -> tuple[int, int, int]:
+        return self.occurrences, self.conversions, len(self.models)
+
+
 def top_ops(
     scope: Scope, kind: OpKind | None = None, sort: Measure = "occurrences", latest: bool = False
 ) -> list[OpUsage]:
     """Source-graph ops appear only when that kind is asked for."""
+    # SQL would sort a row for each op of each model to count them, which takes twice as long.
     used = _mixes_used(scope, kind, latest)
-    query = select(mix_ops.c.op_id, *_counts(used, mix_ops.c.n)).group_by(mix_ops.c.op_id)
-    rows = scope.rows(query.select_from(lookup(used, mix_ops, "mix_id")))
+    by_mix: dict[int, _Tally] = defaultdict(_Tally)
+    for model, mix_id, n in scope.rows(select(*used.c["model_id", "mix_id", "n"])):
+        mix = by_mix[mix_id]
+        mix.conversions += n
+        mix.models.add(model)
+    by_mix.pop(0, None)
+    by_op: dict[int, _Tally] = defaultdict(_Tally)
+    for mix_id, (op_ids, counts) in op_counts(scope, by_mix):
+        n, models = by_mix[mix_id].conversions, by_mix[mix_id].models
+        for id_, count in zip(op_ids, counts, strict=True):
+            tally = by_op[id_]
+            tally.occurrences += n * count
+            tally.conversions += n
+            tally.models |= models
     names = scope.names(tables.ops, "name", "kind")
-    found = (OpUsage(*names[op_id], *counts) for op_id, *counts in rows)
+    found = (OpUsage(*names[id_], *tally.counts()) for id_, tally in by_op.items())
     return sorted(
         (usage for usage in found if kind in (None, usage.kind)),
         key=lambda usage: (-getattr(usage, sort), -usage.occurrences, usage.op, usage.kind),
@@ -109,12 +136,12 @@ def op_detail(scope: Scope, op: Op, latest: bool = False) -> OpDetail:
     query = select(used, variants.version, variants.data_type, variants.n.label("count"))
     query = query.select_from(lookup(used, mix_variants, "mix_id"))
     rows = scope.rows(query.where(variants.op_id == op_id(op)))
-    by_version = _tally(rows, "version")
-    by_type = _tally(rows, "data_type")
+    by_version = _tally_by(rows, lambda row: row.version)
+    by_type = _tally_by(rows, lambda row: row.data_type)
     return OpDetail(
         op.op,
         op.kind,
-        *_tally(rows, None).get(None, (0, 0, 0)),
+        *_tally_by(rows, lambda _: None).get(None, (0, 0, 0)),
         versions=[VersionUsage(*by_version[v], v or None) for v in sorted(by_version)],
         data_types=[
             DataTypeUsage(*by_type[type_], type_ or None)
@@ -161,7 +188,7 @@ def mix_column(kind: OpKind | None) -> str:
 def facts_with_ops(scope: Scope, kind: OpKind | None, latest: bool) -> Subquery:
     """A failed conversion has source ops only, so a model's latest output may be an older one."""
     if latest:
-        return scope.latest(FINISHED if kind == "source" else SUCCEEDED)
+        return scope.latest(FINISHED) if kind == "source" else scope.outputs()
     return select(conversions).where(*scope.matching()).subquery()
 
 
@@ -177,19 +204,16 @@ def _mixes_used(scope: Scope, kind: OpKind | None, latest: bool) -> Subquery:
     return select(used.c.project_id, used.c.model_id, mix, used.c.n).subquery()
 
 
-def _counts(used: Subquery, in_mix: ColumnElement[int]) -> tuple[ColumnElement[int], ...]:
-    return total(used.c.n * in_mix), total(used.c.n), func.count(distinct(used.c.model_id))
-
-
-def _tally(rows: Any, column: str | None) -> dict[Any, tuple[int, int, int]]:
-    """Counts by a column. A mix that has a value in several rows still counts its records once."""
-    occurrences: dict[Any, int] = {}
-    records: dict[Any, dict[tuple[int, int], int]] = {}
-    for _, model, mix, n, version, data_type, count in rows:
-        value = version if column == "version" else data_type if column else None
-        occurrences[value] = occurrences.get(value, 0) + n * count
-        records.setdefault(value, {})[model, mix] = n
-    return {
-        value: (occurrences[value], sum(uses.values()), len({model for model, _ in uses}))
-        for value, uses in records.items()
-    }
+def _tally_by(rows: Sequence[Any], key: Callable[[Any], T]) -> dict[T, tuple[int, int, int]]:
+    """A mix that has a value in several rows still counts its records once."""
+    tallies: dict[T, _Tally] = defaultdict(_Tally)
+    seen = set()
+    for row in rows:
+        _, model, mix_id, n, _, _, count = row
+        tally = tallies[value := key(row)]
+        tally.occurrences += n * count
+        if (value, model, mix_id) not in seen:
+            seen.add((value, model, mix_id))
+            tally.conversions += n
+            tally.models.add(model)
+    return {value: tally.counts() for value, tally in tallies.items()}

@@ -31,7 +31,6 @@ Condition = ColumnElement[bool]
 
 # Ctrl-C says nothing about whether a model converts.
 FINISHED: tuple[Status, ...] = ("succeeded", "failed", "crashed")
-SUCCEEDED: tuple[Status, ...] = ("succeeded",)
 
 
 class NotFound(ConvlogError):
@@ -113,24 +112,12 @@ class Scope:
 
         They are the newest of those with these statuses, unless the filter names its own.
         """
-        scope = self.but(statuses=self.filter.statuses or statuses)
-        models, earlier = tables.models, conversions.alias()
-        newest = (
-            select(earlier.c.ts)
-            .where(same(earlier, models, "model_id"), *scope.matching(earlier))
-            .order_by(earlier.c.ts.desc())
-            .limit(1)
-            .scalar_subquery()
-        )
-        ends = select(models.c.project_id, models.c.model_id, newest.label("ts"))
-        ends = ends.where(*self.visible(models))
-        if self.filter.models:
-            ends = ends.where(models.c.name.in_(self.filter.models))
-        # OFFSET keeps the look-up from being folded into the join and run again there.
-        facts = lookup(ends.offset(0).subquery(), conversions, "model_id", "ts")
-        # Given the window again, SQLite would scan it rather than go straight to that moment.
-        same_moment = scope.but(since=None, until=None).matching()
-        return select(conversions).select_from(facts).where(*same_moment).subquery()
+        return self.but(statuses=self.filter.statuses or statuses)._newest(tables.models)
+
+    def outputs(self) -> Subquery:
+        """The newest success of each variant of each model."""
+        scope = self.but(statuses=self.filter.statuses or ("succeeded",))
+        return scope._newest(tables.variants, "variant_id")
 
     def last_batch(self) -> int:
         """What to pin `as_of` to, for later pages to show what this snapshot does."""
@@ -157,6 +144,25 @@ class Scope:
         """These columns of a table, by the id that leads its key."""
         query = select(table.c[0], *table.c[columns]).where(*self.visible(table)).distinct()
         return {row[0]: row[1:] for row in self.rows(query)}
+
+    def _newest(self, each: Table, *more_keys: str) -> Subquery:
+        keys, earlier = ("model_id", *more_keys), conversions.alias()
+        newest = (
+            select(earlier.c.ts)
+            .where(same(earlier, each, *keys), *self.matching(earlier))
+            .order_by(earlier.c.ts.desc())
+            .limit(1)
+            .scalar_subquery()
+        )
+        ends = select(each.c.project_id, *each.c[keys], newest.label("ts"))
+        ends = ends.where(*self.visible(each))
+        if self.filter.models:
+            ends = ends.where(each.c.model_id.in_(self._model_ids))
+        # OFFSET keeps the look-up from being folded into the join and run again there.
+        facts = lookup(ends.offset(0).subquery(), conversions, *keys, "ts")
+        # Given the window again, SQLite would scan it rather than go straight to that moment.
+        same_moment = self.but(since=None, until=None).matching()
+        return select(conversions).select_from(facts).where(*same_moment).subquery()
 
     def _who(self, table: FromClause) -> list[Condition]:
         conditions = self.visible(table)

@@ -11,7 +11,7 @@ from sqlalchemy import case, distinct, func, select
 from convlog.store import tables
 from convlog.store.queries.filters import STATUS_NAMES, Status
 from convlog.store.queries.periods import Interval, series
-from convlog.store.queries.scope import SUCCEEDED, Scope
+from convlog.store.queries.scope import Scope
 from convlog.store.rollups import OUTCOMES, USAGE
 from convlog.store.sql import lookup
 
@@ -54,7 +54,7 @@ def summary(scope: Scope) -> Summary:
     by_model = scope.totals(USAGE, "project_id", "model_id")
     [(models,)] = scope.rows(select(func.count()).select_from(by_model))
 
-    outputs, mixes = scope.latest(SUCCEEDED), tables.mixes
+    outputs, mixes = scope.outputs(), tables.mixes
     needs = (
         func.count(distinct(case((need, outputs.c.model_id))))
         for need in (mixes.c.needs_flex, mixes.c.needs_custom)
