@@ -52,7 +52,7 @@ def test_verify_finds_a_wrong_count_and_rebuild_mends_it(db, database_url, table
 
 def test_verify_finds_whatever_content_is_missing(db, database_url):
     fill(db)
-    content = "graphs details tags failures converters mix_variants mix_ops mixes models"
+    content = "graphs details variants failures converters mix_variants mix_ops mixes models"
     for table in ("ops", "projects", *content.split()):
         execute(db, f"DELETE FROM {table}")
         lines = run("verify", "--db", database_url, exits=1).stdout.splitlines()

@@ -69,6 +69,9 @@ def _checks() -> Iterator[tuple[Table, str, Query]]:
         for column in content.columns:
             problem = f"{column} is missing from {content.table.name}"
             yield content.users, problem, _dangling(content, column)
+    facts = tables.conversions
+    known = exists().where(same(facts, tables.variants, "model_id", "variant_id"))
+    yield facts, "variant_id is missing from variants", select(facts.c.project_id).where(~known)
     for part in (tables.mix_ops, tables.mix_variants):
         yield tables.mixes, f"op_count differs from the sum in {part.name}", _incomplete(part)
 
