@@ -1,4 +1,5 @@
 import os
+import socket
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,12 +19,23 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def closed_url():
+    """CONVLOG_URL names a port that is held and refuses connections, for wider fixtures too."""
+    with socket.socket() as held, pytest.MonkeyPatch.context() as patch:
+        held.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{held.getsockname()[1]}"
+        patch.setenv("CONVLOG_URL", url)
+        yield url
+
+
 @pytest.fixture(autouse=True)
-def clean_environment(monkeypatch, tmp_path_factory):
-    """No test sees the developer's settings, or touches their spool."""
+def clean_environment(monkeypatch, tmp_path_factory, closed_url):
+    """No test sees the developer's settings, or touches their spool or their service."""
     for name in list(os.environ):
         if name.startswith("CONVLOG_") and not name.startswith("CONVLOG_TEST_"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("CONVLOG_URL", closed_url)
     monkeypatch.setenv("CONVLOG_SPOOL_DIR", str(tmp_path_factory.mktemp("spool")))
 
 

@@ -1,9 +1,11 @@
 import json
+import re
 from dataclasses import replace
 
 import pytest
 
 from convlog.client.service import Client
+from convlog.ops.findings import CODES
 from convlog.ops.runtimes import shipped
 from tests.support.files import (
     CNN,
@@ -62,7 +64,7 @@ def test_a_gate_that_checks_nothing_is_refused(options):
 
 
 def test_shipped_runtime():
-    convlog("check", CNN, "--runtime", "TFLite-2.14")
+    convlog("check", CNN, "--runtime", "TFLite-2.14.0")
     ((name, message),) = failed(DYNAMIC_RANGE, "--runtime", "tflite-2.14")
     assert name == "runtime tflite-2.14"
     assert message.startswith("FULLY_CONNECTED version 12 is not in")
@@ -87,3 +89,22 @@ def test_the_service_is_asked_only_for_a_name_unknown_here():
         convlog("check", CNN, "--runtime", "missing.json", "--url", service.url, exits=2)
         assert not service.requests
         convlog("check", CNN, "--runtime", "our-app", "--url", service.url, exits=3)
+
+
+def test_a_finding_warns_unless_it_is_forbidden():
+    model = CNN.with_name("quantizer_int8_weights.tflite")
+    answer = convlog_json("check", model, "--runtime", "tflite-2.14")
+    assert answer["passed"]
+    assert "op_version_too_low" in [each["code"] for each in answer["warnings"]]
+    table = convlog("check", model, "--runtime", "tflite-2.14").stdout
+    assert re.search(r"(?m)^warning .* op_version_too_low ", table)
+    gated = convlog_json("check", model, "--forbid", "select,OP_VERSION_TOO_LOW", exits=1)
+    assert [each["passed"] for each in gated["checks"]] == [True, False]
+    assert "op_version_too_low" not in [each["code"] for each in gated["warnings"]]
+    convlog("check", CNN, "--forbid", ",".join(CODES))
+
+
+def test_an_unknown_runtime_with_no_service_says_both(down):
+    error = convlog("check", CNN, "--runtime", "tflite-9", exits=2).stderr
+    assert "unknown runtime 'tflite-9'" in error
+    assert f"cannot reach {down}" in error

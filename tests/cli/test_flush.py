@@ -4,6 +4,7 @@ from click.testing import CliRunner
 
 from convlog.cli.main import main
 from convlog.wire.messages import STATUS_CRASHED
+from tests.support.files import convlog
 from tests.support.programs import python, run
 from tests.support.spool import put, spooled
 
@@ -29,3 +30,21 @@ def test_an_address_that_is_down_holds_up_no_other(scripted, down):
 
 def test_an_empty_spool_needs_no_service(down):
     assert CliRunner().invoke(main, ["flush"]).exit_code == 0
+
+
+def test_records_for_a_mistyped_address_can_be_redirected(scripted, closed_url):
+    put(closed_url, model="kws", project="speech")
+    assert "--redirect" in convlog("flush", exits=3).stderr
+    assert not scripted.records
+    convlog("flush", "--redirect", closed_url, "--url", closed_url, exits=2)
+    convlog("flush", "--redirect", f"{closed_url.upper()}/")
+    assert [(record.model, record.project) for record in scripted.records] == [("kws", "speech")]
+    assert spooled() == []
+
+
+def test_only_the_named_addresss_records_are_discarded(scripted, closed_url):
+    put(closed_url, model="lost")
+    put(scripted.url, model="kept")
+    assert closed_url in convlog("flush", "--discard", f"{closed_url}/other", exits=2).stderr
+    assert "Discarded 1 " in convlog("flush", "--discard", closed_url).stderr
+    assert ([record.model for record in scripted.records], spooled()) == (["kept"], [])

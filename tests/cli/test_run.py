@@ -191,3 +191,30 @@ def test_a_missing_program_is_one_line(scripted):
     done = run([*RUN, "no-such-program"])
     assert done.returncode == 2
     assert done.stderr == "Error: no-such-program: No such file or directory\n"
+
+
+def test_an_unquoted_glob_is_explained(scripted):
+    done = run([*RUN, "--artifact", FLOAT_MODEL, INT8_MODEL, "--", "true"])
+    assert done.returncode == 2
+    assert "quote the glob" in done.stderr
+
+
+def test_a_folder_stands_for_the_models_under_it(scripted, tmp_path):
+    command = shell("mkdir -p out/a; date > out/notes", ["cp", str(INT8_MODEL), "out/a/kws.tflite"])
+    done = run([*RUN, "--artifact", "out", *command], cwd=tmp_path)
+    assert [record.model for record in recorded(scripted)] == ["kws"]
+    assert "notes" not in done.stderr
+
+
+def test_a_commands_failure_starts_after_its_conversions(scripted, tmp_path):
+    run([*ARTIFACTS, *shell(python("convert()"), "exit 1")], cwd=tmp_path)
+    records = sorted(recorded(scripted), key=lambda record: record.start_time_us)
+    assert [record.status for record in records] == [STATUS_SUCCEEDED, STATUS_FAILED]
+
+
+def test_a_python_without_protobuf_is_told_what_to_install(scripted, tmp_path):
+    venv.create(tmp_path / "bare")
+    code = "import convlog\nwith convlog.track() as run: run.add(b'')"
+    done = run([*RUN, tmp_path / "bare" / "bin" / "python", "-c", code])
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, "pip install protobuf flatbuffers" in line) == (0, True)

@@ -16,6 +16,7 @@ from tests.support.files import (
     CNN,
     FAILED_RUN,
     FLEX,
+    HAND_BUILT_LOGS,
     INT8,
     LENET,
     MANY_OPS_RUN,
@@ -101,7 +102,7 @@ def test_ids_never_change():
     planned = convlog_json("upload", CNN, AFTER, "--model", "m", "--dry-run")
     assert [row["id"] for row in planned] == [
         "74ba669f-6e2f-5031-a297-3422a5ba7e93",
-        "d9d2a728-b336-596c-a979-b90f6cebb00c",
+        "0fd0c7d5-428c-5d89-bb0f-9feee2dd2316",
     ]
 
 
@@ -122,15 +123,51 @@ def test_generic_names_do_not_merge_models(sink, lay_out):
             "dogs/export/1/model.tflite": CNN,
             "a/bundle/model.tflite": CNN,
             "b/bundle/model.tflite": FLEX,
-            "birds/model_a.tflite": CNN,
-            "birds/model_b.tflite": CNN,
+            "birds/best.tflite": CNN,
+            "birds/last.tflite": CNN,
         }
     )
     convlog("upload", folder)
     assert len({record.model for record in sink.records}) == 6
     assert sorted(record.model[:-9] for record in sink.records) == [
-        *("birds-model_a", "birds-model_b", "bundle", "bundle", "cats", "dogs")
+        *("birds-best", "birds-last", "bundle", "bundle", "cats", "dogs")
     ]
+
+
+@pytest.mark.parametrize(
+    ("stem", "named", "in_a_folder"),
+    [
+        ("model_a", "model_a", "model_a"),
+        ("my_model", "my_model", "my_model"),
+        ("detector_2024", "detector_2024", "detector_2024"),
+        ("best", "best", "cats-best-daf35ab5"),
+        ("Model", "cats-Model-daf35ab5", "cats-Model-daf35ab5"),
+        ("model_float16", "cats-daf35ab5", "cats-daf35ab5"),
+        ("converted_model", "cats-converted_model-daf35ab5", "cats-converted_model-daf35ab5"),
+    ],
+)
+def test_a_named_file_keeps_any_stem_but_a_tools_default(lay_out, stem, named, in_a_folder):
+    folder = lay_out({f"cats/{stem}.tflite": CNN})
+    planned = convlog_json("upload", folder / f"cats/{stem}.tflite", folder, "--dry-run")
+    assert [row["model"] for row in planned] == [named, in_a_folder]
+
+
+def test_the_files_of_onnx2tf_are_variants_of_one_model(sink, lay_out):
+    variants = {
+        "float32": CNN,
+        "dynamic_range_quant": FLEX,
+        "full_integer_quant": INT8,
+        "integer_quant_with_int16_act": LENET,
+    }
+    convlog("upload", lay_out({f"kws_{name}.tflite": path for name, path in variants.items()}))
+    found = {(record.model, record.output.variant) for record in sink.records}
+    assert found == {("kws", variant) for variant in variants}
+
+
+@pytest.mark.parametrize("log", HAND_BUILT_LOGS)
+def test_a_log_that_merely_lacks_an_error_field_is_a_success(sink, lay_out, log):
+    convlog("upload", lay_out({"kws.pb": log.SerializeToString()}))
+    assert [(record.status, record.log) for record in sink.records] == [(STATUS_SUCCEEDED, log)]
 
 
 def test_no_path_leaves(sink, lay_out, monkeypatch, tmp_path):

@@ -127,3 +127,9 @@ def test_every_query(secure, admin, fresh_client):
     with pytest.raises(convlog.ConvlogError) as raised:
         client.conversion(new_id())
     assert not isinstance(raised.value, convlog.ServiceError)
+
+
+def test_http_at_the_grpc_port_is_explained(service):
+    url = service.grpc_url.replace("grpc", "http", 1)
+    with convlog.Client(url) as client, pytest.raises(convlog.ServiceError, match="the gRPC port"):
+        client.summary()

@@ -1,4 +1,5 @@
 import hashlib
+import io
 import pickle
 import random
 import signal
@@ -142,6 +143,46 @@ def test_an_unreadable_output_is_a_warning(caplog):
         recording.add(b"not a model")
     assert outcomes() == [("cnn", STATUS_SUCCEEDED)]
     assert "an output is not recorded" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("output", "cause", "why"),
+    [
+        ("secret/nope.tflite", "input_not_found", "No such file"),
+        (FLOAT_MODEL.parent, "invalid_model", "a folder"),
+        ("a\0b", "invalid_model", "not a path"),
+        (b"hello", "invalid_model", "too short"),
+        (None, "invalid_model", "bytes or a path, not NoneType"),
+        (io.BytesIO(), "invalid_model", "bytes or a path, not BytesIO"),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_an_unreadable_output_with_no_hook_is_a_failure(caplog, output, cause, why):
+    with convlog.track("vela") as run:
+        run.add(output)
+        run.add(FLOAT_MODEL)
+    assert outcomes() == [("vela", STATUS_FAILED), ("vela", STATUS_SUCCEEDED)]
+    failure = spooled()[0].failure
+    assert failure.cause == cause
+    assert why in failure.message
+    assert why in caplog.text
+    assert not {"/", "<"} & set(failure.message)
+
+
+def test_what_follows_a_conversion_in_a_block_starts_after_it():
+    def export():
+        with convlog.track("after") as run:
+            convert()
+            run.add(INT8_MODEL)
+            with convlog.track() as inner:
+                inner.add(INT8_MODEL)
+            raise OSError("cannot save")
+
+    with pytest.raises(OSError, match="cannot save"):
+        export()
+    starts = [record.start_time_us for record in spooled()]
+    assert starts == sorted(set(starts))
+    assert [status for _, status in outcomes()] == [STATUS_SUCCEEDED] * 3 + [STATUS_FAILED]
 
 
 def test_the_programs_random_numbers_and_handlers_are_left_alone():

@@ -201,3 +201,15 @@ def test_add_runtime_puts_the_profile(scripted):
 def test_queries_need_an_http_address(down):
     with pytest.raises(ConvlogError, match="queries need"):
         Client(down.replace("http", "grpc")).summary()
+
+
+@pytest.mark.parametrize("given", [[Conversion().log], [b"bytes"], Conversion()], ids=repr)
+def test_what_is_not_a_list_of_records_is_named(scripted, given):
+    with Client() as client, pytest.raises(ConvlogError, match="send takes"):
+        client.send(given)
+
+
+def test_a_format_is_refused_before_asking(scripted):
+    with Client() as client, pytest.raises(ConvlogError, match="takes no format"):
+        client.ops(format="csv")
+    assert not scripted.requests

@@ -27,7 +27,8 @@ from tests.support.spool import spooled
         ("grpcs://logs.example", None, "grpcs://logs.example:8471"),
     ],
 )
-def test_where_records_go(url, transport, expected):
+def test_where_records_go(monkeypatch, url, transport, expected):
+    monkeypatch.delenv("CONVLOG_URL")
     assert settings.load(url=url, transport=transport).ingest_url == expected
 
 
@@ -52,6 +53,7 @@ def test_arguments_win_over_the_environment(monkeypatch):
 
 
 def test_the_variables_token_stays_with_the_variables_url(monkeypatch):
+    monkeypatch.delenv("CONVLOG_URL")
     monkeypatch.setenv("CONVLOG_TOKEN", "secret-token\r\n")
     assert settings.load(url="http://b.example").token == "secret-token"
     monkeypatch.setenv("CONVLOG_URL", "http://a.example/")

@@ -138,3 +138,22 @@ def test_mutants_give_a_result_or_a_format_error(form):
                 outcomes["refused"] += 1
         assert outcomes["read"]
         assert outcomes["refused"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        b'# it\'s\ninput_arrays { name: "data_type: x" data_type: quantized_Int8 }',
+        b'{"input_arrays": [{"data_type": "quantized_int8", "name": "data_type: x"}]}',
+        b'{"inputArrays": [{"name": "data_type: x", "dataType" : "Quantized_int8"}]}',
+    ],
+)
+def test_enum_values_may_be_in_any_letter_case(text):
+    wanted = {"name": "data_type: x", "data_type": "QUANTIZED_INT8"}
+    assert read_flags(text) == ModelFlags(input_arrays=[wanted])
+
+
+@pytest.mark.parametrize("text", [b'{"name": "app", "custom_ops": []}', b"\xef\xbb\xbf[\r\n1]"])
+def test_other_json_is_called_that(text):
+    with pytest.raises(FormatError, match="JSON, but is not a conversion log"):
+        sniff(memoryview(text))

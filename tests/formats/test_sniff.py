@@ -48,7 +48,7 @@ CAUSES = {
     "weight file": (BIGDL / "separate_weights.bin").read_bytes(),
     "text definition": text_format.MessageToBytes(BigDLModule.FromString(LENET.read_bytes())),
     "truncated": (MANY_OPS_RUN / "toco_log_after.pb").read_bytes()[:5000],
-    "something else comes before": b'// exported\n{"op_list": ["Conv"]}',
+    "does not start as a conversion log": b'// exported\n{"op_list": ["Conv"]}',
     "not a TFLite model": CNN_FLAGS.read_bytes(),
 }
 

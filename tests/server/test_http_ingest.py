@@ -8,8 +8,10 @@ from google.protobuf.json_format import MessageToDict
 from hypothesis import given
 from hypothesis import strategies as st
 
+from convlog.formats.toco_logs import sent_log
 from convlog.wire.limits import MAX_BATCH_RECORDS
 from convlog.wire.messages import Conversion, TocoConversionLog
+from tests.support.files import HAND_BUILT_LOGS, log_in
 from tests.support.needs import DATA
 from tests.support.senders import JSON, PROTOBUF, batch, detail_of, post, record, reply_of
 
@@ -105,6 +107,7 @@ def test_an_empty_batch_succeeds(empty):
         (b"[]", JSON, 400, "object"),
         (b'{"conversions": {"id": "a"}}', JSON, 400, "list"),
         (b'{"id": "a"}', JSON, 400, "list"),
+        (b'{"conversion": [{"id": "a"}]}', JSON, 400, "conversions"),
         (b'{"dropped": -1}', JSON, 400, "dropped"),
         (b"{}", {"Content-Type": "text/plain"}, 415, "Content-Type"),
         (b"{}", JSON | {"Content-Encoding": "br"}, 415, "Content-Encoding"),
@@ -139,6 +142,34 @@ def test_a_bare_log_from_tensorflow_is_stored_once_and_read_back(api, headers):
     accept = {"Accept": "application/x-protobuf"}
     stored = api.get(f"/v1/conversions/{first['id']}/log", headers=accept).content
     assert TocoConversionLog.FromString(stored) == TocoConversionLog.FromString(sent)
+
+
+@pytest.mark.parametrize("run", ["tf2.12.1_fail_needs_both", "tf2.12.1_select_ops"])
+def test_a_source_graphs_log_is_a_failure_whose_ops_do_not_count(api, run):
+    path = DATA / "toco-logs" / run / "toco_log_before.pb"
+    first = api.post("/v1/logs?model=net", content=path.read_bytes()).json()
+    again = api.post("/v1/logs?model=net", json=MessageToDict(log_in(path))).json()
+    assert (again["id"], again["duplicates"]) == (first["id"], 1)
+    summary = api.get("/v1/summary").json()
+    assert (summary["succeeded"], summary["failed"]) == (0, 1)
+    assert api.get("/v1/ops").json()["items"] == []
+    stored = api.get(f"/v1/conversions/{first['id']}?format=pb").content
+    assert sent_log(Conversion.FromString(stored)) == log_in(path)
+
+
+@pytest.mark.parametrize("log", HAND_BUILT_LOGS)
+def test_a_log_that_merely_lacks_an_error_field_is_a_success(api, log):
+    api.post("/v1/logs", content=log.SerializeToString())
+    assert api.get("/v1/summary").json()["succeeded"] == 1
+    assert [each["op"] for each in api.get("/v1/ops").json()["items"]] == ["ADD"]
+
+
+@pytest.mark.parametrize(
+    ("route", "parameter", "body"),
+    [("logs", "modle", {"op_list": ["ADD"]}), ("conversions", "project", {"conversions": []})],
+)
+def test_an_unknown_parameter_is_named(empty, route, parameter, body):
+    assert parameter in detail_of(empty.post(f"/v1/{route}?{parameter}=t", json=body), 422)
 
 
 def test_a_bare_log_is_the_same_record_in_json_and_in_binary(api):

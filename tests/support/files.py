@@ -20,6 +20,14 @@ SELECT_RUN = DATA / "toco-logs/tf2.12.1_select_ops"
 MANY_OPS_RUN = DATA / "toco-logs/tf2.12.1_many_ops"
 FAILED_RUN = DATA / "toco-logs/tf2.12.1_fail_needs_both"
 
+# Like a source graph's log, these have no toco_err_logs.
+_SIGNATURE = "INPUT:[1]::float::None::None::OUTPUT:[1]::float::NAME:ADD::VERSION:1"
+HAND_BUILT_LOGS = (
+    TocoConversionLog(built_in_ops={"ADD": 1}),
+    TocoConversionLog(op_list=["ADD"], built_in_ops={"ADD": 1}, tf_lite_version="2.14.0"),
+    TocoConversionLog(op_list=["ADD"], op_signatures=[_SIGNATURE], output_tensor_types=["None"]),
+)
+
 
 def log_in(path):
     return TocoConversionLog.FromString(path.read_bytes())

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import textwrap
@@ -79,10 +78,7 @@ def scripted(monkeypatch, fresh_client):
 
 
 @pytest.fixture
-def down(monkeypatch, fresh_client):
-    """A URL, which CONVLOG_URL names, whose port is held and refuses connections."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{held.getsockname()[1]}"
-        monkeypatch.setenv("CONVLOG_URL", url)
-        yield url
+def down(monkeypatch, fresh_client, closed_url):
+    """A URL that refuses connections, which CONVLOG_URL names."""
+    monkeypatch.setenv("CONVLOG_URL", closed_url)
+    return closed_url

@@ -13,14 +13,18 @@ if TYPE_CHECKING:
     from convlog.ops.graph import Kind
     from convlog.ops.runtimes import Profile
 
-FORBIDDABLE: dict[str, "Kind"] = {"select": "select", "flex": "select", "custom": "custom"}
+KINDS: dict[str, "Kind"] = {"select": "select", "flex": "select", "custom": "custom"}
 
 
-def _kinds(_context: object, _option: object, values: tuple[str, ...]) -> list["Kind"]:
-    words = [word for value in values for word in value.lower().replace(",", " ").split()]
-    if values and not (words and set(words) <= set(FORBIDDABLE)):
-        raise click.BadParameter(f"give select, custom or select,custom, not {','.join(values)!r}")
-    return list(dict.fromkeys(FORBIDDABLE[word] for word in words))
+def _forbidden(_context: object, _option: object, values: tuple[str, ...]) -> list[str]:
+    from convlog.ops.findings import CODES
+
+    text = " ".join(values).lower().replace(",", " ").replace("-", "_")
+    words = [KINDS.get(word, word) for word in text.split()]
+    known = ("select", "custom", *CODES)
+    if values and not (words and set(words) <= set(known)):
+        raise click.BadParameter(f"give any of {', '.join(known)}, not {','.join(values)!r}")
+    return list(dict.fromkeys(words))
 
 
 @click.command()
@@ -41,10 +45,11 @@ def _kinds(_context: object, _option: object, values: tuple[str, ...]) -> list["
 )
 @click.option(
     "--forbid",
-    metavar="select,custom",
+    metavar="select,custom,FINDING",
     multiple=True,
-    callback=_kinds,
-    help="Kinds of op that the model must not have.",
+    callback=_forbidden,
+    help="Kinds of op that the model must not have, and findings such as op_version_too_low "
+    "that are to fail it.",
 )
 @format_option
 @connection_options
@@ -52,17 +57,19 @@ def check(
     files: tuple[str, ...],
     flags_file: str | None,
     runtimes: tuple[str, ...],
-    forbid: list["Kind"],
+    forbid: list[str],
     output_format: str,
     **connection: Any,
 ) -> None:
     """Hold TFLite or BigDL models to flags, runtimes and op kinds.
 
     Lists every violation. Exits 1 if there is one, and 2 if a file cannot be read.
+    Findings are warnings, unless --forbid names them.
     """
     from convlog.formats.api import read_graph
     from convlog.formats.flags import read_flags
-    from convlog.ops.checks import check_flags, check_forbidden, check_runtime, unknown_ops
+    from convlog.ops import checks
+    from convlog.ops.findings import KIND_CODES, findings_of
     from convlog.wire.messages import ModelFlags
 
     if flags_file is None and not runtimes and not forbid:
@@ -71,6 +78,8 @@ def check(
     profiles = [_profile(runtime, connection) for runtime in runtimes]
 
     rows: list[dict[str, Any]] = []
+    warnings: list[dict[str, str]] = []
+    gated = {KIND_CODES.get(word, word) for word in forbid}
     all_read = True
     for file in files:
         try:
@@ -79,42 +88,48 @@ def check(
             report(error)
             all_read = False
             continue
-        if unknown := unknown_ops(graph, flags):
+        if unknown := checks.unknown_ops(graph, flags):
             raise ConvlogError(
                 f"{flags_file}: no op is called {' or '.join(map(repr, unknown))}; "
                 "write a custom op as custom:NAME, and a Select TF op as FlexNAME"
             )
+        findings = findings_of(graph)
         results = [
-            *check_flags(graph, flags),
-            *(check_forbidden(graph, kind) for kind in forbid),
-            *(result for profile in profiles for result in check_runtime(graph, profile)),
+            *checks.check_flags(graph, flags),
+            *(checks.check_forbidden(graph, KINDS[word]) for word in forbid if word in KINDS),
+            *(checks.check_finding(findings, word) for word in forbid if word not in KINDS),
+            *(result for profile in profiles for result in checks.check_runtime(graph, profile)),
         ]
         rows += (
             {"file": file, "name": each.name, "passed": each.passed, "message": each.message}
             for each in results
+        )
+        warnings += (
+            {"file": file, "code": each.code, "message": each.message}
+            for each in findings
+            if each.code not in gated
         )
     if all_read and not rows:
         raise ConvlogError(f"{flags_file}: the flags name no count, input or output to check")
 
     passed = all_read and all(row["passed"] for row in rows)
     if output_format == "json":
-        print_json({"passed": passed, "checks": rows})
+        print_json({"passed": passed, "checks": rows, "warnings": warnings})
     elif rows:
-        print_table(
-            ("result", "file", "check", "detail"),
-            (
-                ("ok" if row["passed"] else "FAIL", row["file"], row["name"], row["message"])
-                for row in rows
-            ),
-        )
+        lines = [
+            ("ok" if row["passed"] else "FAIL", row["file"], row["name"], row["message"])
+            for row in rows
+        ]
+        lines += (("warning", each["file"], each["code"], each["message"]) for each in warnings)
+        print_table(("result", "file", "check", "detail"), lines)
     if not passed:
         raise click.exceptions.Exit(1 if all_read else 2)
 
 
 def _profile(runtime: str, connection: dict[str, Any]) -> "Profile":
     """The service is asked only for a name that is neither shipped nor a file's."""
-    from convlog.client.address import DEFAULT_URL
     from convlog.client.service import Client
+    from convlog.client.transports.faults import Unavailable
     from convlog.ops.runtimes import Profile, load, profile_name
 
     try:
@@ -127,9 +142,9 @@ def _profile(runtime: str, connection: dict[str, Any]) -> "Profile":
         try:
             stored = client.runtime(profile_name(runtime))
         except ServiceError as error:
-            # Someone who has named no service has more likely misspelt a name than lost a service.
-            fault = ConvlogError if client.url == DEFAULT_URL else ServiceError
-            raise fault(f"{not_here} (asking the service failed: {error})") from error
+            # This command needs no service, so with none there the name is the likelier fault.
+            fault = ConvlogError if isinstance(error, Unavailable) else ServiceError
+            raise fault(f"{not_here}; the service could not be asked for it: {error}") from error
         except ConvlogError as error:
             raise ConvlogError(f"{not_here}, or a profile stored on the service") from error
     return Profile.from_json(stored)

@@ -5,7 +5,7 @@ from pathlib import Path
 from convlog.formats.api import describe
 from convlog.formats.sniff import sniff
 from convlog.formats.source import opened
-from convlog.formats.toco_logs import is_from_tensorflow, read_log
+from convlog.formats.toco_logs import converter_of, read_log
 from convlog.ops.graph import Graph
 from convlog.wire.messages import STATUS_FAILED, STATUS_SUCCEEDED, Conversion, TocoConversionLog
 from convlog.wire.text import clean
@@ -32,6 +32,6 @@ def _log_record(log: TocoConversionLog) -> Conversion:
     return Conversion(
         log=log,
         status=STATUS_FAILED if log.toco_err_logs else STATUS_SUCCEEDED,
-        converter="tensorflow" if is_from_tensorflow(log) else "",
+        converter=converter_of(log),
         converter_version=clean(log.tf_lite_version),
     )

@@ -1,10 +1,15 @@
 """`convlog flush`."""
 
+from typing import TYPE_CHECKING, Any
+
 import click
 
 from convlog.cli.connection import connection_options
 from convlog.cli.output import format_option, print_json, print_table, printable
-from convlog.errors import ServiceError
+from convlog.errors import ConvlogError, ServiceError
+
+if TYPE_CHECKING:
+    from convlog.client.spool import Spool
 
 ATTEMPTS = 4  # for a service that does not answer; one that names a delay is waited for
 COLUMNS = ("url", "accepted", "duplicates", "rejected", "waiting")
@@ -19,10 +24,16 @@ COLUMNS = ("url", "accepted", "duplicates", "rejected", "waiting")
     metavar="SECONDS",
     help="When to stop trying.",
 )
+@click.option(
+    "--redirect",
+    metavar="OLD_URL",
+    help="Send the records that wait for OLD_URL to --url instead, as after a mistyped address.",
+)
+@click.option("--discard", metavar="OLD_URL", help="Delete the records that wait for OLD_URL.")
 @connection_options
 @format_option
 def flush(
-    timeout: float, url: str | None, token: str | None, ca_file: str | None, output_format: str
+    timeout: float, redirect: str | None, discard: str | None, output_format: str, **given: Any
 ) -> None:
     """Report crashed conversions, and send the records that are waiting.
 
@@ -33,8 +44,21 @@ def flush(
     from convlog.client.sender import Delivery
     from convlog.client.session import Session
 
-    session = Session(settings.load(url=url, token=token, ca_file=ca_file))
+    session = Session(settings.load(**given))
     crashes.report(session.spool)
+    if redirect is not None:
+        own = session.settings.ingest_url
+        old, names = _waiting_for(session.spool, redirect)
+        if old == own:
+            raise ConvlogError(f"give --url the address that is to replace {old}")
+        for name in names:
+            session.spool.redirect(name, own)
+        click.echo(f"Redirected {len(names):,} from {old} to {own}", err=True)
+    if discard is not None:
+        old, names = _waiting_for(session.spool, discard)
+        for name in names:
+            session.spool.discard(name)
+        click.echo(f"Discarded {len(names):,} for {old}", err=True)
     # Records that other processes write meanwhile are theirs to send.
     before = set().union(*session.spool.waiting().values())
     session.flush(timeout, ATTEMPTS)
@@ -55,4 +79,16 @@ def flush(
     else:
         print_table(COLUMNS, rows)
     if problems:
-        raise ServiceError(printable(f"records are still waiting: {'; '.join(problems)}"))
+        advice = "If an address is wrong, add --redirect OLD_URL or --discard OLD_URL"
+        raise ServiceError(printable(f"records are still waiting: {'; '.join(problems)}. {advice}"))
+
+
+def _waiting_for(spool: "Spool", url: str) -> tuple[str, list[str]]:
+    """The address as the spool spells it, and its records' names."""
+    from convlog.client.address import normalize
+
+    url, waiting = normalize(url), spool.waiting_by_url()
+    if url not in waiting:
+        others = f", only for {', '.join(waiting)}" if waiting else ""
+        raise ConvlogError(printable(f"no record waits for {url}{others}"))
+    return url, waiting[url]

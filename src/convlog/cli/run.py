@@ -1,6 +1,8 @@
 """`convlog run`."""
 
 import os
+import shutil
+from pathlib import Path
 
 import click
 
@@ -16,7 +18,7 @@ from convlog.errors import ConvlogError
     metavar="GLOB",
     multiple=True,
     help="For a converter with no hook: record the matching files that COMMAND writes, or else "
-    "its failure. Quote the pattern. Repeatable.",
+    "its failure. Quote the pattern. A folder stands for the models under it. Repeatable.",
 )
 @project_option
 @connection_options
@@ -40,6 +42,11 @@ def run(
     from convlog.client.guard import warn_once
     from convlog.client.supervisor import supervise
 
+    if _is_rest_of_a_glob(command, patterns):
+        raise ConvlogError(
+            f"{command[0]} is not a command; quote the glob, as in --artifact 'out/*.tflite', "
+            "so that the shell does not expand it"
+        )
     # The options reach the command's processes as variables.
     if url:
         # This leaves behind a token that was set for another address.
@@ -57,3 +64,12 @@ def run(
     if chosen:
         child.exit_as(supervise(command, chosen, patterns))
     child.exit_as(child.run(command, os.environ, keep_stderr=False, tick=lambda: None))
+
+
+def _is_rest_of_a_glob(command: tuple[str, ...], patterns: tuple[str, ...]) -> bool:
+    """The shell gives --artifact the first match, and the second is taken for the command."""
+    suffixes = {Path(pattern).suffix for pattern in patterns if os.path.lexists(pattern)}
+    if not (suffixes and os.path.lexists(command[0])):
+        return False
+    is_alike = Path(command[0]).suffix in suffixes - {""}
+    return is_alike or ("--" in command and not shutil.which(command[0]))

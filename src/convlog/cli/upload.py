@@ -15,6 +15,7 @@ from convlog.cli.connection import with_client
 from convlog.cli.output import format_option, print_json, printable
 from convlog.cli.problems import report
 from convlog.errors import ConvlogError, FormatError
+from convlog.formats.source import MODEL_SUFFIXES
 
 if TYPE_CHECKING:
     from convlog.client.service import Client
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 BATCH_RECORDS = 100  # held in memory at once, unless the client's limit in bytes comes first
 
 # In a folder, a file so named has to be readable. Any other is passed over unless it is ours.
-EXPECTED_SUFFIXES = (".tflite", ".lite", ".tfl", ".bigdl", "_log_before.pb", "_log_after.pb")
+EXPECTED_SUFFIXES = (*MODEL_SUFFIXES, "_log_before.pb", "_log_after.pb")
 OUTCOMES = ("accepted", "duplicates", "rejected", "unreadable", "skipped")
 
 
@@ -139,9 +140,9 @@ def _records(
             continue
         path = found.path
         try:
-            record = record_of(path, model)
+            record = record_of(path, model, is_named=found.is_named)
             if record is None and found.is_named:
-                record = record_of(partner_of(path), model)
+                record = record_of(partner_of(path), model, is_named=True)
         except (FormatError, OSError) as error:
             is_expected = found.is_named or path.name.lower().endswith(EXPECTED_SUFFIXES)
             if is_expected or not isinstance(error, OtherFormat | FileNotFoundError):

@@ -13,32 +13,33 @@ from convlog.failures.explain import explain
 from convlog.failures.scrub import scrub
 from convlog.formats.sniff import sniff
 from convlog.formats.source import opened
-from convlog.formats.toco_logs import is_source_log, read_log
+from convlog.formats.toco_logs import is_source_log, read_log, unconverted
 from convlog.ops.mix import op_mix
 from convlog.store.identity import log_id
 from convlog.store.names import name as stored_name
-from convlog.wire.messages import STATUS_FAILED, Conversion, TocoConversionLog
+from convlog.wire.messages import Conversion, TocoConversionLog
 from convlog.wire.text import clean
 
 # Ids are made from this, so a change would upload every file a second time.
 ID_NAMESPACE = uuid.UUID("6c0c5f0e-8f0b-4d56-9a63-3b1f5d7c2e41")
 MAX_FOLDERS_UP = 3  # searched for a name, as in NAME/export/1/model.tflite
 
-NO_AFTER_LOG = "TensorFlow logged the source graph, and stopped before it logged a converted one."
+# What tools call a file when nobody has named it.
+DEFAULT_STEMS = ("model", "converted_model", "saved_model")
 
 _LOG_NAME = re.compile(r"(toco_?)?(conversion_?)?logs?(_?(before|after))?|before|after", re.I)
 _LOG_FOLDER = re.compile(r"(toco|conversion|summary|summaries|logs?|dir|[\W_])+", re.I)
-_PRECISION = re.compile(r"[_.-](float16|float32)$", re.I)
+_VARIANT = re.compile(rf"[_.-]({naming.VARIANT})$", re.I)
 
 
-def record_of(path: Path, model: str = "") -> Conversion | None:
+def record_of(path: Path, model: str, *, is_named: bool) -> Conversion | None:
     """None for a source graph's log that goes with the converted graph's log beside it."""
     record, graph = read_record(path)
     if graph:
         record.start_time_us = record.log.log_generation_ts = _modified_us(path)
-        if precision := _PRECISION.search(path.stem):
-            record.output.variant = precision[1].lower()
-        record.model = clean(model or _model_name(path, record.log))
+        if variant := _VARIANT.search(path.stem):
+            record.output.variant = variant[1].lower()
+        record.model = clean(model or _model_name(path, record.log, is_named))
         content = f"{stored_name(record.model)}\0{record.log.model_hash}"
         record.id = str(uuid.uuid5(ID_NAMESPACE, content))
         return record
@@ -51,13 +52,7 @@ def record_of(path: Path, model: str = "") -> Conversion | None:
             return None  # the conversion did not fail; the other file's turn will say what is wrong
         if after and _are_a_pair(log, after):
             return None
-        record = Conversion(
-            source_log=log,
-            status=STATUS_FAILED,
-            converter=record.converter,
-            converter_version=record.converter_version,
-            failure=explain(clean(log.toco_err_logs) or NO_AFTER_LOG).to_message(),
-        )
+        record = unconverted(log)
     else:
         with suppress(FormatError, OSError):  # likewise
             before = _log_beside(path, "after", "before")
@@ -70,7 +65,7 @@ def record_of(path: Path, model: str = "") -> Conversion | None:
             each.toco_err_logs = scrub(clean(each.toco_err_logs))
     sent = record.log if record.HasField("log") else record.source_log
     record.start_time_us = sent.log_generation_ts or _modified_us(path)
-    record.model = clean(model or _model_name(path, sent))
+    record.model = clean(model or _model_name(path, sent, is_named))
     record.id = log_id(sent, record.model)  # as if it had gone to POST /v1/logs
     return record
 
@@ -110,14 +105,14 @@ def _modified_us(path: Path) -> int:
     return max(path.stat().st_mtime_ns // 1000, 0)
 
 
-def _model_name(path: Path, log: TocoConversionLog) -> str:
-    """The file's stem, if that says which model it is.
+def _model_name(path: Path, log: TocoConversionLog, is_named: bool) -> str:
+    """The file's stem, if that says which model it is. Naming a file vouches for a plain one.
 
     Many models are called model.tflite, in folders that may be as alike. So the graph's digest
     keeps them apart, and the nearest folder with a telling name makes that readable.
     """
-    stem = "model" if _LOG_NAME.fullmatch(path.stem) else _PRECISION.sub("", path.stem)
-    if not naming.is_generic(stem):
+    stem = "model" if _LOG_NAME.fullmatch(path.stem) else _VARIANT.sub("", path.stem)
+    if not naming.is_generic(stem) or (is_named and stem.lower() not in ("", *DEFAULT_STEMS)):
         return stem
     folder = next(_telling_folders(path), "")
     parts = (folder, "" if folder and stem == "model" else stem, naming.digest(_outline(log)))

@@ -1,6 +1,7 @@
 """Recording a converter that is not Python, from the files that it writes and its stderr."""
 
 import glob
+import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,6 +14,7 @@ from convlog.client.guard import logger
 from convlog.client.session import FAILED, Session
 from convlog.errors import FormatError
 from convlog.failures.explain import explain_crash
+from convlog.formats.source import MODEL_SUFFIXES
 from convlog.wire.messages import STATUS_CRASHED, STATUS_INTERRUPTED, Conversion
 
 
@@ -29,6 +31,8 @@ class Artifacts:
     def record(self, ended: Ended, seen: set[str]) -> None:
         """`seen` is what hooks inside the command have recorded: hashes, and FAILED."""
         self._draft.duration_us = (time.monotonic_ns() - self._started) // 1000
+        if seen:  # What is recorded here came after those conversions, and must be listed so.
+            self._draft.start_time_us = time.time_ns() // 1000
         written = [path for path, stamp in self._files().items() if self._before.get(path) != stamp]
         parts = []
         for path in written:
@@ -41,7 +45,7 @@ class Artifacts:
         if ended.code and FAILED not in seen:
             parts.append(self._ending(ended))
         elif not ended.code and not written:
-            logger.warning("convlog: the command wrote nothing to %s", ", ".join(self._patterns))
+            logger.warning("convlog: the command wrote no model to %s", ", ".join(self._patterns))
         for part in parts:
             self._session.submit(self._draft.take(part))
 
@@ -57,10 +61,18 @@ class Artifacts:
     def _files(self) -> dict[Path, tuple[int, int, int]]:
         found = {}
         for pattern in self._patterns:
-            for name in sorted(glob.glob(pattern, recursive=True)):  # noqa: PTH207 (may be absolute)
+            for name in sorted(_matches(pattern)):
                 with suppress(OSError):
                     if (path := Path(name).absolute()).is_file():
                         stat = path.stat()
                         # Unlike mtime, ctime moves under `cp -p` and tar too.
                         found[path] = (stat.st_ctime_ns, stat.st_mtime_ns, stat.st_size)
         return found
+
+
+def _matches(pattern: str) -> list[str]:
+    """A folder stands for the models under it."""
+    if os.path.isdir(pattern):  # noqa: PTH112 (Path.is_dir raises where it may not look)
+        under = _matches(f"{glob.escape(pattern)}/**/*")
+        return [name for name in under if name.lower().endswith(MODEL_SUFFIXES)]
+    return glob.glob(pattern, recursive=True)  # noqa: PTH207 (may be absolute)

@@ -77,7 +77,7 @@ def _report_marker(spool: Spool, path: Path, terminated: bool, witness: Witness)
                 record.failure.CopyFrom(explain_crash(signal_name).to_message())
                 if not messages_allowed:
                     record.failure.ClearField("message")
-        data = Envelope(marker.url, record.SerializeToString()).pack()
+        data = Envelope(marker.url, record.SerializeToString(deterministic=True)).pack()
         spool.write(spool.waiting_dir / name, data, durable=True)
     path.unlink()
     return marker

@@ -6,7 +6,7 @@ import os
 import platform
 import time
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,7 @@ from convlog.wire.text import clean
 
 if TYPE_CHECKING:
     from convlog.client.settings import Settings
+    from convlog.errors import FormatError
     from convlog.failures.explain import StructuredError
     from convlog.formats.source import Source
 
@@ -71,13 +72,12 @@ class Draft:
         described = describe(source, quantization_asked=quantization_asked)
         part = Conversion(
             status=messages.STATUS_SUCCEEDED,
+            model=_stem(source),
             log=described.log,
             output=described.output,
             converter=clean(described.graph.converter),
             converter_version=clean(described.graph.converter_version),
         )
-        if isinstance(source, str | os.PathLike):
-            part.model = clean(Path(os.fsdecode(source)).stem)
         if self.labels.flags is not None:
             from convlog.ops.checks import check_flags
 
@@ -91,12 +91,26 @@ class Draft:
 
     def failure(self, error: BaseException | None) -> Conversion:
         """The part of a record that says why there is no output."""
+        return self._failed(lambda: "\n".join(filter(None, (self.text, _error_text(error)))))
+
+    def unreadable(self, source: Source, error: FormatError | OSError) -> Conversion:
+        """The part of a record that says why `output` raised, without the file's path."""
+        if isinstance(error, OSError):
+            reason = error.strerror or type(error).__name__
+        else:
+            reason = str(error).removeprefix(f"{_path(source)}: ")
+        cause = "input_not_found" if isinstance(error, OSError) else "invalid_model"
+        part = self._failed(lambda: f"The output could not be read: {reason}.\nCause: {cause}.")
+        part.model = _stem(source)
+        return part
+
+    def _failed(self, text: Callable[[], str]) -> Conversion:
+        """The text is made under the guard, since printing an exception runs its code."""
         from convlog.failures.explain import explain
 
         part = Conversion(status=messages.STATUS_FAILED)
         with guard("explaining a failure"):
-            text = "\n".join(filter(None, (self.text, _error_text(error))))
-            explained = explain(text, structured=self.errors, secrets=self.secrets)
+            explained = explain(text(), structured=self.errors, secrets=self.secrets)
             part.failure.CopyFrom(explained.to_message())
             part.log.toco_err_logs = part.failure.message
             part.log.os_version = platform.release()
@@ -145,6 +159,14 @@ class Draft:
     @property
     def secrets(self) -> tuple[str, ...]:
         return tuple(filter(None, (self.settings.token, os.environ.get("CONVLOG_TOKEN"))))
+
+
+def _path(source: Source) -> str:
+    return os.fsdecode(source) if isinstance(source, str | os.PathLike) else ""
+
+
+def _stem(source: Source) -> str:
+    return clean(Path(_path(source)).stem)
 
 
 def _error_text(error: BaseException | None) -> str:

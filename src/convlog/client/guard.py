@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,9 @@ logger = logging.getLogger("convlog")
 # raises would hide its bugs from its own tests.
 CATCH_LOG_VARIABLE = "CONVLOG_TEST_GUARD_LOG"
 
+# `convlog run` lends convlog to a Python that may lack these.
+_READERS_IMPORTS = ("google", "google.protobuf", "flatbuffers")
+
 _warned: set[str] = set()
 
 
@@ -22,6 +26,10 @@ def guard(doing: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name in _READERS_IMPORTS:
+            advice = f"run: {sys.executable} -m pip install protobuf flatbuffers"
+            warn_once("packages", f"this Python lacks a package that recording needs; {advice}")
+            return
         warn_once(doing, f"internal error while {doing}: {error!r}")
         logger.debug("convlog: the error in full", exc_info=True)
         if path := os.environ.get(CATCH_LOG_VARIABLE):

@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode
 from google.protobuf.message import DecodeError
 
 from convlog.errors import ConvlogError, ServiceError
+from convlog.formats.toco_logs import sent_log
 from convlog.wire.messages import Conversion, TocoConversionLog
 
 MAX_PAGE_ITEMS = 1_000
@@ -107,7 +108,7 @@ class Queries(ABC):
             raise self._foreign() from error
 
     def conversion_log(self, id: str, /, **filters: Any) -> TocoConversionLog:
-        return self.conversion(id, **filters).log
+        return sent_log(self.conversion(id, **filters))
 
     def conversion_ops(self, id: str, /, **filters: Any) -> list[Json]:
         return self._list(f"/v1/conversions/{_segment(id)}/ops", filters)
@@ -122,6 +123,8 @@ class Queries(ABC):
         return self._request("GET", path + self._query(filters))
 
     def _object(self, path: str, filters: Json) -> Json:
+        if filters.get("format") not in (None, "json"):
+            raise ConvlogError(f"Client takes no format; for that, fetch {self.url}{path} itself")
         return self._json(self._get(path, filters))
 
     def _list(self, path: str, filters: Json) -> list[Json]:

@@ -37,6 +37,12 @@ class Scope:
     own: Recording | None = None  # stands for a converter with no hook, until a hooked one starts
     hashes: set[str] = field(default_factory=set)  # of the outputs that hooks have recorded
     failed: bool = False  # whether the last conversion in it was recorded as a failure
+    # When the block's own work began: at its start, or after the last conversion inside it.
+    since_us: int = 0
+    since_monotonic_ns: int = 0
+
+    def restart_clock(self) -> None:
+        self.since_us, self.since_monotonic_ns = time.time_ns() // 1000, time.monotonic_ns()
 
     def outwards(self) -> list[Scope]:
         return [self, *(self.parent.outwards() if self.parent else ())]
@@ -172,7 +178,7 @@ class Recording:
             try:
                 self._parts.append(self._draft.output(output, variant, quantization_asked))
             except (FormatError, OSError) as error:
-                warn_once(str(error), f"an output is not recorded: {error}")
+                self._unreadable(output, error)
             if self._since is not None:
                 self._since += time.monotonic_ns() - reading  # not the converter's time
 
@@ -216,6 +222,15 @@ class Recording:
             self._parts = self._parts or [Conversion(status=STATUS_SUCCEEDED)]
             self._write()
 
+    def _unreadable(self, output: Source, error: FormatError | OSError) -> None:
+        """A hook saw its converter succeed. With no hook, the output was the only evidence."""
+        if self.converter:
+            warn_once(str(error), f"an output is not recorded: {error}")
+        else:
+            warn_once(str(error), f"recorded a failure, since an output cannot be read: {error}")
+            self._parts.append(self._draft.unreadable(output, error))
+            self._failed = True
+
     def _end(self, error: BaseException | None) -> None:
         if self.ends_badly(error):
             self.fail(error)
@@ -231,8 +246,7 @@ class Recording:
         if self.active:
             self._stop_clock()
             session.unfinished[self._draft.marker_id] = self.finish
-            for each in self._scopes:
-                each.failed = False
+            self._tell_scopes()
             self._mark()
 
     def _mark(self) -> None:
@@ -250,9 +264,15 @@ class Recording:
             self._draft.duration_us += (time.monotonic_ns() - self._since) // 1000
             self._since = None
 
-    def _write(self) -> None:
+    def _tell_scopes(self) -> None:
         for each in self._scopes:
             each.failed = self._failed
+            # The outputs that one block adds in a row share their start, as one call's do.
+            if self.converter or each is not self._scopes[0]:
+                each.restart_clock()
+
+    def _write(self) -> None:
+        self._tell_scopes()
         for part in self._parts:
             digest = part.log.model_hash
             if self.converter:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TypeVar
 
+from google.protobuf.message import Message
+
 from convlog.client import privacy, settings
 from convlog.client.address import is_grpc
 from convlog.client.ingest import SendResult, batches, connect, joined, send_batch
@@ -50,6 +52,8 @@ class Client(Queries):
 
     def send(self, records: Iterable[Conversion]) -> SendResult:
         """Send records in batches. After a ServiceError it is safe to send them all again."""
+        if not isinstance(records, Iterable):
+            raise ConvlogError(f"send takes a list of records, not a {type(records).__name__}")
         result = SendResult()
         for batch in batches(map(self._serialize, records), lambda record: len(record[1])):
             result = joined(result, self._retrying(partial(send_batch, self._ingest, batch)))
@@ -66,14 +70,17 @@ class Client(Queries):
         self.close()
 
     def _serialize(self, record: Conversion) -> tuple[str, bytes]:
-        data = record.SerializeToString()
+        if not (isinstance(record, Message) and record.DESCRIPTOR.name == "Conversion"):
+            raise ConvlogError(
+                f"send takes Conversion records, not a {type(record).__name__}; "
+                "to record a model, use `convlog upload` or run.add in convlog.track()"
+            )
         if self._redact or (self.project and not record.project):
-            record = Conversion.FromString(data)  # the caller's stays as it is
+            record = Conversion.FromString(record.SerializeToString())  # the caller's is unchanged
             record.project = record.project or self.project
             if self._redact:
                 privacy.redact(record)
-            data = record.SerializeToString()
-        return record.id, data
+        return record.id, record.SerializeToString(deterministic=True)
 
     def _request(self, method: str, path: str, body: bytes | None = None) -> bytes:
         if is_grpc(self.url):

@@ -121,7 +121,9 @@ class Session:
         if allowed is None:
             return None
         url = self.settings.ingest_url
-        envelope = Envelope(url, allowed.SerializeToString(), os.getpid(), self.supervisor)
+        # With maps in a fixed order, the service knows a graph that it has seen by its bytes.
+        data = allowed.SerializeToString(deterministic=True)
+        envelope = Envelope(url, data, os.getpid(), self.supervisor)
         return file_name(url, allowed.project, record_id), envelope
 
 

@@ -153,9 +153,20 @@ class Spool:
     def remove(self, name: str) -> None:
         if not self._in_memory.pop(name, None):
             try:
-                (self.waiting_dir / name).unlink(missing_ok=True)
+                self.discard(name)
             except OSError:
                 self._stuck.add(name)
+
+    def redirect(self, name: str, url: str) -> None:
+        """Have a waiting record go to another address. Raises OSError, and then loses nothing."""
+        if envelope := self.read(name):
+            moved = self.waiting_dir / (key(url) + name.removeprefix(address_key(name)))
+            self.write(moved, Envelope(url, envelope.record).pack(), durable=True)
+            self.discard(name)
+
+    def discard(self, name: str) -> None:
+        """Unlike `remove`, it raises OSError if the record stays."""
+        (self.waiting_dir / name).unlink(missing_ok=True)
 
     def set_aside(self, name: str) -> bool:
         if self._in_memory.pop(name, None):

@@ -25,12 +25,13 @@ class Run:
     def __init__(self, scope: Scope | None) -> None:
         self._scope = scope
         self._run_id = new_id()
-        self._start_time_us = time.time_ns() // 1000
-        self._started = time.monotonic_ns()
 
     @guard("recording an output")
     def add(self, output: Source, variant: str = "") -> None:
-        """Record a converted model, given as bytes or a path. It is spooled before this returns."""
+        """Record a converted model, given as bytes or a path. It is spooled before this returns.
+
+        An output that cannot be read is recorded as a failure.
+        """
         recording = self._recording()
         recording.add(output, variant)
         recording.finish()
@@ -46,8 +47,8 @@ class Run:
             "",
             self._scope,
             run_id=self._run_id,
-            start_time_us=self._start_time_us,
-            duration_us=(time.monotonic_ns() - self._started) // 1000,
+            start_time_us=self._scope.since_us,
+            duration_us=(time.monotonic_ns() - self._scope.since_monotonic_ns) // 1000,
         )
 
 
@@ -65,6 +66,7 @@ def track(
     with guard("starting to track"):
         if session.current():
             scope = Scope(_labels(outer, model, tags, flags), outer)
+            scope.restart_clock()
             run = Run(scope)
             scope.own = run._recording()
             scope.own.start()

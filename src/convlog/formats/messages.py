@@ -12,6 +12,7 @@ from google.protobuf.message import DecodeError, Message
 from convlog.errors import FormatError
 from convlog.formats.protowire import fields
 from convlog.wire.limits import MAX_REQUEST_BYTES
+from convlog.wire.messages import ModelFlags
 
 MAX_MESSAGE_BYTES = MAX_REQUEST_BYTES  # a larger one could not be sent
 PROBED_FIELDS = 1_000
@@ -22,6 +23,12 @@ M = TypeVar("M", bound=Message)
 # Tab and the line ends are also tags and lengths, so their presence proves nothing.
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x19\x1b-\x1f]")
 _TEXT_START = re.compile(rb"(\xef\xbb\xbf)?\s*(#|\{\s*[\"}]|[a-z]\w*\s*[:{<]|\Z)")
+# ModelFlags' enum values, in text format and JSON. Strings and comments match too, so
+# that nothing inside them does.
+_ENUM_VALUE = re.compile(
+    r"""((?:\b(?:data|hlo_file)_type\s*:|"(?:data|hlo_?[fF]ile)_?[tT]ype"\s*:\s*")\s*)(\w+"?)"""
+    r"""|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?|#.*"""
+)
 
 
 def read_message(view: memoryview, message_class: type[M]) -> M:
@@ -36,6 +43,8 @@ def read_message(view: memoryview, message_class: type[M]) -> M:
             message.ParseFromString(bytes(view))
             return message
         text = io.TextIOWrapper(io.BytesIO(view), "utf-8-sig").read()
+        if message_class is ModelFlags:
+            text = _ENUM_VALUE.sub(lambda it: it[1] + it[2].upper() if it[1] else it[0], text)
         if text.lstrip().startswith("{"):
             json_format.Parse(text, message)
         else:

@@ -95,8 +95,10 @@ def sniff(view: memoryview) -> Format:
         return "log"
     if _BIGDL_TEXT.search(text):
         raise OtherFormat(f"this is a BigDL text definition, from saveDefinition; {_RESAVE}")
+    if text.lstrip().startswith(("{", "[")) and not _CONTROL.search(b"".join(head.split())):
+        raise UnknownFormat("this looks like JSON, but is not a conversion log")
     if _LOG_CONTENT.search(text):
-        raise UnknownFormat("this names a log's fields, but something else comes before them")
+        raise UnknownFormat("this is not a model, and does not start as a conversion log does")
     if len(view) < 8:
         raise UnknownFormat("the file is too short to be a model: it may be truncated")
     raise UnknownFormat("this is not a TFLite model, a BigDL model or a conversion log")

@@ -12,6 +12,8 @@ from convlog.errors import FormatError
 
 Source = bytes | bytearray | memoryview | str | os.PathLike[str]
 
+MODEL_SUFFIXES = (".tflite", ".lite", ".tfl", ".bigdl")
+
 _HASH_STEP = 16 * 1024 * 1024  # a whole number of pages, as madvise asks
 
 
@@ -24,6 +26,8 @@ def opened(source: Source) -> Iterator[memoryview]:
     if isinstance(source, bytes | bytearray | memoryview):
         yield memoryview(source).cast("B")
         return
+    if not isinstance(source, str | os.PathLike):
+        raise FormatError(f"expected bytes or a path, not {type(source).__name__}")
     try:
         with _mapped(Path(source)) as view:
             yield view
@@ -34,7 +38,10 @@ def opened(source: Source) -> Iterator[memoryview]:
 
 @contextmanager
 def _mapped(path: Path) -> Iterator[memoryview]:
-    mode = path.stat().st_mode
+    try:
+        mode = path.stat().st_mode
+    except ValueError as error:  # a NUL, as in a model's bytes that were decoded to text
+        raise FormatError("this is not a path") from error
     if stat.S_ISDIR(mode):
         raise FormatError("this is a folder, not a file")
     if not (stat.S_ISREG(mode) or stat.S_ISFIFO(mode)):

@@ -3,7 +3,10 @@
 from convlog.errors import FormatError
 from convlog.formats.messages import read_message
 from convlog.wire.limits import MAX_RECORD_OPS
-from convlog.wire.messages import TocoConversionLog
+from convlog.wire.messages import STATUS_FAILED, Conversion, TocoConversionLog
+from convlog.wire.text import clean
+
+NO_AFTER_LOG = "TensorFlow logged the source graph, and stopped before it logged a converted one."
 
 
 def read_log(view: memoryview) -> TocoConversionLog:
@@ -23,3 +26,27 @@ def is_source_log(log: TocoConversionLog) -> bool:
     """Whether TensorFlow wrote it before converting. Two fields are then not yet filled."""
     is_untyped = "None" in log.output_tensor_types
     return is_from_tensorflow(log) and is_untyped and not log.HasField("toco_err_logs")
+
+
+def converter_of(log: TocoConversionLog) -> str:
+    return "tensorflow" if is_from_tensorflow(log) else ""
+
+
+def unconverted(source_log: TocoConversionLog) -> Conversion:
+    """The failure that a source graph's log stands for, when no converted graph's goes with it."""
+    from convlog.failures.explain import explain  # slow to load, and most callers only read
+
+    return Conversion(
+        source_log=source_log,
+        status=STATUS_FAILED,
+        start_time_us=source_log.log_generation_ts,
+        converter=converter_of(source_log),
+        converter_version=clean(source_log.tf_lite_version),
+        failure=explain(clean(source_log.toco_err_logs) or NO_AFTER_LOG).to_message(),
+    )
+
+
+def sent_log(record: Conversion) -> TocoConversionLog:
+    """The record's log, or the source graph's where TensorFlow wrote only that."""
+    is_lone = not record.HasField("log") and is_from_tensorflow(record.source_log)
+    return record.source_log if is_lone else record.log

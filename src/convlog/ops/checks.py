@@ -1,4 +1,4 @@
-"""Hold a model to its ModelFlags, to a list of forbidden op kinds, or to a runtime."""
+"""Hold a model to its ModelFlags, to forbidden op kinds and findings, or to a runtime."""
 
 import re
 from collections import Counter
@@ -12,6 +12,7 @@ from convlog.ops.toco_names import TOCO_ONLY, canonical
 from convlog.wire.messages import (
     ArraysExtraInfo,
     CheckResult,
+    Finding,
     InputArray,
     IODataType,
     ModelFlags,
@@ -47,6 +48,11 @@ def check_forbidden(graph: Graph, kind: Kind) -> CheckResult:
     listed = ", ".join(f"{name} ({count})" for name, count in sorted(counts.items()))
     message = f"has {kind} ops: {listed}" if counts else f"has no {kind} ops"
     return _result(f"forbid {kind}", not counts, message)
+
+
+def check_finding(findings: Sequence[Finding], code: str) -> CheckResult:
+    found = [finding.message for finding in findings if finding.code == code]
+    return _result(f"forbid {code}", not found, " ".join(found) or "has no such finding")
 
 
 def check_runtime(graph: Graph, profile: Profile) -> list[CheckResult]:

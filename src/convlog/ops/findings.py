@@ -16,6 +16,11 @@ NOT_QUANTIZED = "not_quantized"
 FLOAT_FALLBACK = "float_fallback"
 OP_VERSION_TOO_LOW = "op_version_too_low"
 MIN_RUNTIME_TOO_LOW = "min_runtime_too_low"
+CODES = (
+    *(NEEDS_FLEX, HAS_CUSTOM_OPS, NOT_QUANTIZED, FLOAT_FALLBACK),
+    *(OP_VERSION_TOO_LOW, MIN_RUNTIME_TOO_LOW),
+)
+KIND_CODES = {"select": NEEDS_FLEX, "custom": HAS_CUSTOM_OPS}
 
 MAX_FINDING_OPS = 100
 MAX_OPS_IN_MESSAGE = 10
@@ -40,12 +45,11 @@ def _listed(items: Iterable[str]) -> str:
 
 
 def _linked_ops(graph: Graph) -> Iterator[Finding]:
-    for kind, code, need in (
-        ("select", NEEDS_FLEX, "the Flex delegate"),
-        ("custom", HAS_CUSTOM_OPS, "a custom kernel"),
-    ):
+    for kind, need in (("select", "the Flex delegate"), ("custom", "a custom kernel")):
         if ops := {counted_name(op.name, op.kind) for op in graph.ops if op.kind == kind}:
-            yield _finding(code, f"The runtime must link {need} for {_listed(ops)}.", ops)
+            yield _finding(
+                KIND_CODES[kind], f"The runtime must link {need} for {_listed(ops)}.", ops
+            )
 
 
 def _not_quantized(graph: Graph, asked: bool) -> Iterator[Finding]:

@@ -22,6 +22,7 @@ MAX_PROFILE_TEXT = 1_024
 MAX_OP_VERSION = 255
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9._+-]{0,63}")
+_FIRST_PATCH = re.compile(r"((?:tflite|litert)-\d+\.\d+)\.0")
 _NEWER_OP = re.compile(r"BUILTIN_([0-9]{1,9})")
 _FIELDS: dict[str, tuple[type, object]] = {
     "format": (int, PROFILE_FORMAT),
@@ -105,9 +106,15 @@ class Unsupported:
     reason: str
 
 
+def folded(text: str) -> str:
+    """The one spelling of a runtime's name: "TFLite-2.14.0" is tflite-2.14."""
+    name = text.strip().lower()
+    return release[1] if (release := _FIRST_PATCH.fullmatch(name)) else name
+
+
 def profile_name(text: str) -> str:
     """A profile's name as it is stored and compared."""
-    name = text.strip().lower()
+    name = folded(text)
     if not _NAME.fullmatch(name):
         raise FormatError(
             f"{text[:80]!r} cannot name a runtime: use up to 64 letters, digits and . _ + -"
@@ -140,7 +147,7 @@ def read_profile(path: Path) -> Profile:
 
 def load(runtime: str) -> Profile:
     """A shipped profile by its name in any letter case, or else the profile in that file."""
-    if profile := shipped().get(runtime.strip().lower()):
+    if profile := shipped().get(folded(runtime)):
         return profile
     if runtime and Path(runtime).exists():
         return read_profile(Path(runtime))

@@ -11,6 +11,7 @@ from google.protobuf import json_format
 from google.protobuf.message import DecodeError, Message
 
 from convlog.errors import FormatError
+from convlog.formats.toco_logs import converter_of, is_source_log, unconverted
 from convlog.server.fields import count_fields, count_json_values
 from convlog.server.limits import MAX_GZIP_MEMBERS, MAX_JSON_VALUES, MAX_RECORD_FIELDS, too_large
 from convlog.server.problems import Problem
@@ -71,8 +72,9 @@ def read_batch(body: Body) -> Batch:
 
     document = _load_json(data)
     records = document.get("conversions") or []
-    # A lone record would otherwise pass for an empty batch with unknown fields.
-    if not isinstance(records, list) or ("id" in document and not records):
+    # A lone record or a misspelt key would otherwise pass for an empty batch with unknown fields.
+    is_batch = not document or document.keys() & IngestRequest.DESCRIPTOR.fields_by_name.keys()
+    if not (is_batch and isinstance(records, list)):
         raise Problem(400, 'the records must be in a list, as in {"conversions": [...]}')
     _check_length(len(records))
     try:
@@ -92,8 +94,13 @@ def read_log(body: Body, project: str, model: str) -> tuple[Conversion, int]:
             log = _from_binary(data, TocoConversionLog())
         except DecodeError as error:
             raise _not_protobuf("toco.TocoConversionLog") from error
-    record = Conversion(id=log_id(log, clean(model)), project=clean(project), model=clean(model))
-    record.log.CopyFrom(log)
+    if is_source_log(log):
+        record = unconverted(log)
+    else:
+        record = Conversion(converter=converter_of(log))
+        record.log.CopyFrom(log)
+    record.project, record.model = clean(project), clean(model)
+    record.id = log_id(log, record.model)
     return record, len(data)
 
 

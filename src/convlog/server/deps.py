@@ -20,6 +20,10 @@ async def _database(request: Request) -> Database:
     return db
 
 
+async def _sender(request: Request) -> Grant:
+    return granted(request, "ingest")
+
+
 async def _reader(request: Request) -> Grant:
     return granted(request, "read")
 
@@ -29,5 +33,6 @@ async def _admin(request: Request) -> Grant:
 
 
 Db = Annotated[Database, Depends(_database)]
+CanIngest = Annotated[Grant, Depends(_sender)]
 CanRead = Annotated[Grant, Depends(_reader)]
 CanAdmin = Annotated[Grant, Depends(_admin)]

@@ -6,10 +6,11 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from convlog.server.decode import Batch, Body, Compression, Syntax, read_batch, read_log
-from convlog.server.deps import granted
+from convlog.server.deps import CanIngest, granted
 from convlog.server.ingest import Ingest
 from convlog.server.limits import Budget
 from convlog.server.problems import Problem
+from convlog.server.rest.parameters import Parameters
 from convlog.wire.messages import IngestResponse
 
 PROTOBUF = "application/x-protobuf"
@@ -51,6 +52,11 @@ class LogReceipt(Receipt):
     id: str = Field(description="The record's id, worked out from the log and the model.")
 
 
+class LogNames(Parameters):
+    project: str = Field("", description="By default the token's, or `default`.")
+    model: str = Field("", description="By default a short digest of the graph.")
+
+
 def _takes(message: str, example: dict[str, Any]) -> dict[str, Any]:
     content = {
         JSON: {"schema": {"type": "object"}, "example": example},
@@ -72,7 +78,9 @@ _RECORD = {"id": "0b9c6f0e-5d0c-4a52-9d53-7f5a3c1e2b44", "model": "detector", "l
 )
 async def send_conversions(request: Request) -> Response:
     """Store a batch. The reply comes after the commit, and is binary if the request was."""
-    grant = granted(request, "ingest")
+    grant = granted(request, "ingest")  # `front` calls this directly, so nothing is injected
+    if given := ", ".join(request.query_params):
+        raise Problem(422, f"{given}: this route takes no parameters; each record has its own")
     ingest: Ingest = request.app.state.backend.ingest
     body = await _receive(request, ingest.budget)
     reply = await ingest.store(lambda: read_batch(body), len(body.data), grant)
@@ -84,19 +92,16 @@ async def send_conversions(request: Request) -> Response:
 
 @router.post("/v1/logs", openapi_extra=_takes("toco.TocoConversionLog", _LOG))
 async def send_log(
-    request: Request,
-    project: Annotated[str, Query(description="By default the token's, or `default`.")] = "",
-    model: Annotated[str, Query(description="By default a short digest of the graph.")] = "",
+    request: Request, grant: CanIngest, names: Annotated[LogNames, Query()]
 ) -> LogReceipt:
     """Store one bare log. The same log for the same model is one record, however often sent."""
-    grant = granted(request, "ingest")
     ingest: Ingest = request.app.state.backend.ingest
     body = await _receive(request, ingest.budget)
     record_id = ""
 
     def read() -> Batch:
         nonlocal record_id
-        record, size = read_log(body, project, model)
+        record, size = read_log(body, names.project, names.model)
         record_id = record.id
         return Batch([record], size)
 

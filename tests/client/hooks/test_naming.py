@@ -20,7 +20,7 @@ BY_OUTLINE = naming.choose(outline=lambda: "outline")
     "name",
     [
         *("", "sequential", "sequential_3", "functional", "functional_12", "model", "Model_1"),
-        *("saved_model", "SavedModel", "my-model-v2", "main_graph", "torch-jit-export", "tf2onnx"),
+        *("saved_model", "SavedModel", "model-v2", "main_graph", "torch-jit-export", "tf2onnx"),
         *("Net", "GraphModule", "__call__", "<lambda>", "serving_default", "best", "model_fp32"),
         *("1712345678", "2026-01-31", "0d3f6c2e-81a4-4d0e-9c57-b1e2f3a4c5d6", "a94a8fe5ccb19ba61c"),
     ],
@@ -30,7 +30,11 @@ def test_generic_names(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["resnet50", "ResNet", "mobilenetv2_1.00_224", "kws_model", "yolov8n", "face", "検出器"]
+    "name",
+    [
+        *("resnet50", "ResNet", "mobilenetv2_1.00_224", "kws_model", "yolov8n", "face", "検出器"),
+        *("model_a", "b", "my_model"),
+    ],
 )
 def test_names_that_say_which_model(name):
     assert naming.choose("sequential", None, name, outline=lambda: 1 / 0) == name

@@ -15,15 +15,21 @@ from pathlib import Path
 
 DIGEST_CHARS = 8
 
-# A name made of nothing but these words, single letters, numbers and ids is generic.
+# What onnx2tf puts after the model's name in each file that it writes.
+VARIANT = (
+    r"(?:part_\d{4}_)?"
+    r"(?:float\d+|dynamic_range_quant|(?:full_)?integer_quant(?:_with_int16_act)?)"
+)
+
+# A name made of nothing but these words, numbers and ids is generic.
 _GENERIC_WORDS = re.compile(
     r"""
     (sequential|functional|models?|modules?|net|network|graphs?|main|keras|tf|torch|pytorch|jit
-    |onnx|tf2onnx|tflite|litert|bigdl|caffe|saved|savedmodel|frozen|converted|exports?|exported|simplified
-    |out|outputs?|build|dist|artifacts?|runs?|results?|data|dir|weights|checkpoints?|ckpt|epoch
-    |best|last|latest|final|new|my|base|custom|default|deploy|train|trained|test|te?mp|version
+    |onnx|tf2onnx|tflite|litert|bigdl|caffe|saved|savedmodel|frozen|converted|exports?|exported
+    |simplified|out|outputs?|build|dist|artifacts?|runs?|results?|data|dir|weights|checkpoints?|ckpt|epoch
+    |best|last|latest|final|default|deploy|train|trained|te?mp|version
     |serve|serving|signature|call|forward|infer|inference|predict|fn|func|function|lambda|partial
-    |concrete|wrapper|wrapped|pruned|float|fp|int|quant|quantized|[a-z]|)\d*
+    |concrete|wrapper|wrapped|pruned|float|fp|int|quant|quantized|v|)\d*
     """,
     re.VERBOSE,
 )

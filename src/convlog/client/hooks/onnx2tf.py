@@ -7,7 +7,7 @@ from typing import Any
 
 from convlog.client import recorder
 from convlog.client.guard import guard
-from convlog.client.hooks import options, registry
+from convlog.client.hooks import naming, options, registry
 from convlog.client.hooks.points import Call, Point
 from convlog.client.hooks.sources import onnx
 
@@ -35,10 +35,7 @@ OPTIONS = (
 OPTIONS_WITHOUT_VALUE = ("overwrite_input_shape", "param_replacement_file")
 
 # What follows the input's stem in an output's name. A number is a part of a split model.
-_VARIANT = (
-    r"_((?:part_\d{4}_)?"
-    r"(?:float\d+|dynamic_range_quant|(?:full_)?integer_quant(?:_with_int16_act)?|\d{4}))"
-)
+_VARIANT = rf"_({naming.VARIANT}|(?:part_\d{{4}}_)?\d{{4}})"
 
 _printed_errors: ContextVar[list[str] | None] = ContextVar("printed_errors", default=None)
 

@@ -133,7 +133,7 @@ def _find_name(converter: Any) -> str:
     owner = getattr(converter, "_trackable_obj", None)
     models = (_exported_keras_model.get(), getattr(converter, "_keras_model", None), owner)
     if (model := next(filter(keras.is_model, models), None)) is not None:
-        return naming.choose(keras.own_name(model), file_name, outline=lambda: keras.outline(model))
+        return keras.name(model, file_name)
     if functions := getattr(converter, "_funcs", None):
         return naming.choose(
             file_name,

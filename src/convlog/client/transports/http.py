@@ -4,10 +4,12 @@ import encodings.idna  # noqa: F401 (else the first connection imports it, on th
 import gzip
 import ipaddress
 import json
+import re
 import time
 import urllib.request
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
+from http.client import BadStatusLine
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -25,6 +27,8 @@ PROTOBUF = "application/x-protobuf"
 PASSING_STATUSES = (408, 429, 502, 503, 504)
 CONNECT_SECONDS = 5.0
 MAX_DETAIL_CHARS = 500
+
+_HTTP2_SETTINGS = re.compile("\0\0.\x04", re.DOTALL)  # how a gRPC server starts to speak
 
 
 class Refused(ServiceError):
@@ -81,7 +85,7 @@ class HttpTransport:
             if isinstance(error, SSLError) and "EOF" not in str(error):
                 advice = "for a private CA, set CONVLOG_CA_FILE"
                 raise ServiceError(f"TLS with {self.url} failed: {error}; {advice}") from error
-            raise Unavailable(f"cannot reach {self.url}: {_root_cause(error)}") from error
+            raise self._no_answer(error) from error
         if 200 <= reply.status < 300:
             return reply
         detail = _detail(reply.data)
@@ -94,6 +98,17 @@ class HttpTransport:
 
     def close(self) -> None:
         self._pool.clear()
+
+    def _no_answer(self, error: BaseException) -> ServiceError:
+        while cause := error.__cause__ or error.__context__:
+            error = cause
+        reason = getattr(error, "strerror", None) or str(error)
+        if type(error) is BadStatusLine:  # whose text is whatever the other side sent
+            if _HTTP2_SETTINGS.match(reason):
+                advice = "give the HTTP port, or send records to grpc://"
+                return ServiceError(f"{self.url} looks like the gRPC port; {advice}")
+            reason = "it does not answer in HTTP"
+        return Unavailable(f"cannot reach {self.url}: {reason}")
 
 
 def _pool(url: str, ca_file: str | None) -> urllib3.PoolManager:
@@ -112,12 +127,6 @@ def _is_loopback(host: str | None) -> bool:
     with suppress(ValueError):
         return ipaddress.ip_address(host or "").is_loopback
     return host == "localhost"
-
-
-def _root_cause(error: BaseException) -> str:
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return getattr(error, "strerror", None) or str(error)
 
 
 def _detail(body: bytes) -> str:

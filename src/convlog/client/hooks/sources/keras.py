@@ -6,6 +6,8 @@ from typing import Any
 from convlog.client.hooks import naming
 
 _KERAS = ("keras.", "tf_keras.")
+# A model that was saved and loaded can have another class than the one that named it.
+_DEFAULT_NAMES = ("model", "functional", "sequential")
 # What makes two layers of one class differ, spelled alike in Keras 2 and 3.
 _SETTINGS = ("activation", "strides", "padding", "pool_size", "return_sequences", "symbol")
 
@@ -15,11 +17,14 @@ def is_model(model: object) -> bool:
     return any(kind.__name__ == "Layer" and kind.__module__.startswith(_KERAS) for kind in bases)
 
 
-def own_name(model: Any) -> str:
-    """Keras names the second Detector of a process `detector_1`."""
+def name(model: Any, file_name: str = "") -> str:
+    """A name that its author gave stands, however plain. Keras's own come from the class."""
+    # The second Detector of a process is `detector_1`.
     stem = re.sub(r"_\d+$", "", model.name)
-    is_numbered = stem.replace("_", "") == type(model).__name__.replace("_", "").lower()
-    return str(stem if is_numbered else model.name)
+    from_class = (type(model).__name__.replace("_", "").lower(), *_DEFAULT_NAMES)
+    if stem.replace("_", "") not in from_class:
+        return str(model.name)
+    return naming.choose(stem, file_name, outline=lambda: outline(model))
 
 
 def outline(model: Any) -> list[object]:
@@ -30,7 +35,7 @@ def outline(model: Any) -> list[object]:
         return [
             type(model).__name__,
             [list(weight.shape) for weight in _once_built(model, "weights")],
-            [_setting(getattr(model, name, None)) for name in _SETTINGS],
+            [_setting(getattr(model, key, None)) for key in _SETTINGS],
             naming.code_names(getattr(model, "function", None)),
             _own_code(model),
         ]
