@@ -24,13 +24,15 @@ from convlog.store import identity, tables
 from convlog.store.database import Database, check_deadline
 from convlog.store.queries.filters import STATUS_NUMBERS, Filter, Status
 from convlog.store.rollups import Rollup
-from convlog.store.sql import lookup, same, total, unindexed
+from convlog.store.sql import lookup, plan_for, same, total, unindexed
 from convlog.store.tables import conversions
 
 Condition = ColumnElement[bool]
 
 # Ctrl-C says nothing about whether a model converts.
 FINISHED: tuple[Status, ...] = ("succeeded", "failed", "crashed")
+# Nothing has this id. An empty list would fold to false, and Citus then refuses the joins.
+NO_IDS = (0,)
 
 
 class NotFound(ConvlogError):
@@ -55,6 +57,7 @@ class Scope:
 
     def rows(self, query: Select[*tuple[Any, ...]]) -> Sequence[Any]:
         check_deadline(self.connection)
+        plan_for(self.connection, query)
         return self.connection.execute(query).all()
 
     def visible(self, table: FromClause) -> list[Condition]:
@@ -157,7 +160,7 @@ class Scope:
         ends = select(each.c.project_id, *each.c[keys], newest.label("ts"))
         ends = ends.where(*self.visible(each))
         if self.filter.models:
-            ends = ends.where(each.c.model_id.in_(self._model_ids))
+            ends = ends.where(each.c.model_id.in_(self._model_ids or NO_IDS))
         # OFFSET keeps the look-up from being folded into the join and run again there.
         facts = lookup(ends.offset(0).subquery(), conversions, *keys, "ts")
         # Given the window again, SQLite would scan it rather than go straight to that moment.
@@ -167,9 +170,9 @@ class Scope:
     def _who(self, table: FromClause) -> list[Condition]:
         conditions = self.visible(table)
         if self.filter.models:
-            conditions.append(table.c.model_id.in_(self._model_ids))
+            conditions.append(table.c.model_id.in_(self._model_ids or NO_IDS))
         if self.filter.converters or self.filter.converter_versions:
-            conditions.append(table.c.converter_id.in_(self._converter_ids))
+            conditions.append(table.c.converter_id.in_(self._converter_ids or NO_IDS))
         if self.filter.statuses:
             conditions.append(table.c.status.in_([STATUS_NUMBERS[s] for s in self.filter.statuses]))
         return conditions
