@@ -22,12 +22,10 @@ SQLITE_READER_CACHE_KIB = 8 * 1024
 SQLITE_CHECKPOINT_PAGES = 20_000
 SQLITE_STEPS_BETWEEN_CLOCK_CHECKS = 100_000
 POSTGRESQL_QUERY_CANCELED = "57014"
-# Every answer is written for an index. PostgreSQL expects one row from a join on an id and its
-# project, and would then scan a whole table for each of thousands. Compiling a query, or starting
-# workers for it, costs more than it saves.
+# Compiling a query, or starting workers for it, costs more than it saves.
 POSTGRESQL_QUERY_SETTINGS = (
-    "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL work_mem = '32MB';"
-    " SET LOCAL max_parallel_workers_per_gather = 0"
+    "SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0;"
+    " SET LOCAL work_mem = '32MB'"
 )
 
 

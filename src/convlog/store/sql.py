@@ -2,8 +2,20 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, FromClause, Join, and_, cast, func, literal_column
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    FromClause,
+    Join,
+    Select,
+    and_,
+    cast,
+    func,
+    literal_column,
+)
 from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql import visitors
 from sqlalchemy.sql.compiler import SQLCompiler
 
 
@@ -18,6 +30,17 @@ def _keep_order(join: Join, compiler: SQLCompiler, **options: Any) -> str:
     left, right = (compiler.process(s, asfrom=True, **options) for s in (join.left, join.right))
     assert join.onclause is not None
     return f"{left} CROSS JOIN {right} ON {compiler.process(join.onclause, **options)}"
+
+
+def plan_for(connection: Connection, query: Select[*tuple[Any, ...]]) -> None:
+    """Holds PostgreSQL to an index for each look-up, while leaving it free to scan a rollup.
+
+    It expects one row from a join on an id and its project, and so would scan a whole table for
+    each of thousands.
+    """
+    if connection.dialect.name == "postgresql":
+        joins = any(isinstance(part, Join) for part in visitors.iterate(query))
+        connection.exec_driver_sql(f"SET LOCAL enable_seqscan = {'off' if joins else 'on'}")
 
 
 def same(left: FromClause, right: FromClause, *columns: str) -> ColumnElement[bool]:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal, TypeVar, get_args
 
@@ -73,38 +73,30 @@ class OpInPeriod:
     occurrences: int
 
 
-@dataclass(slots=True)
-class _Tally:
-    occurrences: int = 0
-    conversions: int = 0
-    models: set[int] = field(default_factory=set)
-
-    def counts(self) -> tuple[int, int, int]:
-        return self.occurrences, self.conversions, len(self.models)
-
-
 def top_ops(
     scope: Scope, kind: OpKind | None = None, sort: Measure = "occurrences", latest: bool = False
 ) -> list[OpUsage]:
     """Source-graph ops appear only when that kind is asked for."""
-    # SQL would sort a row for each op of each model to count them, which takes twice as long.
+    # Added up here, since SQL would sort a row for each op of each model to count the models.
     used = _mixes_used(scope, kind, latest)
-    by_mix: dict[int, _Tally] = defaultdict(_Tally)
+    records: dict[int, int] = defaultdict(int)
+    models: dict[int, list[int]] = defaultdict(list)
     for model, mix_id, n in scope.rows(select(*used.c["model_id", "mix_id", "n"])):
-        mix = by_mix[mix_id]
-        mix.conversions += n
-        mix.models.add(model)
-    by_mix.pop(0, None)
-    by_op: dict[int, _Tally] = defaultdict(_Tally)
-    for mix_id, (op_ids, counts) in op_counts(scope, by_mix):
-        n, models = by_mix[mix_id].conversions, by_mix[mix_id].models
+        if mix_id:
+            records[mix_id] += n
+            models[mix_id].append(model)
+    # For each op, three values from each mix that has it. Slices of these add up fast.
+    uses: dict[int, list[Any]] = defaultdict(list)
+    for mix_id, (op_ids, counts) in op_counts(scope, records):
+        n, users = records[mix_id], models[mix_id]
         for id_, count in zip(op_ids, counts, strict=True):
-            tally = by_op[id_]
-            tally.occurrences += n * count
-            tally.conversions += n
-            tally.models |= models
+            uses[id_] += (n * count, n, users)
     names = scope.names(tables.ops, "name", "kind")
-    found = (OpUsage(*names[id_], *tally.counts()) for id_, tally in by_op.items())
+    found = (
+        OpUsage(op, its_kind, sum(use[::3]), sum(use[1::3]), len(set().union(*use[2::3])))
+        for id_, (op, its_kind) in names.items()
+        if (use := uses.get(id_))
+    )
     return sorted(
         (usage for usage in found if kind in (None, usage.kind)),
         key=lambda usage: (-getattr(usage, sort), -usage.occurrences, usage.op, usage.kind),
@@ -206,14 +198,13 @@ def _mixes_used(scope: Scope, kind: OpKind | None, latest: bool) -> Subquery:
 
 def _tally_by(rows: Sequence[Any], key: Callable[[Any], T]) -> dict[T, tuple[int, int, int]]:
     """A mix that has a value in several rows still counts its records once."""
-    tallies: dict[T, _Tally] = defaultdict(_Tally)
-    seen = set()
+    occurrences: dict[T, int] = defaultdict(int)
+    records: dict[T, dict[tuple[int, int], int]] = defaultdict(dict)
     for row in rows:
         _, model, mix_id, n, _, _, count = row
-        tally = tallies[value := key(row)]
-        tally.occurrences += n * count
-        if (value, model, mix_id) not in seen:
-            seen.add((value, model, mix_id))
-            tally.conversions += n
-            tally.models.add(model)
-    return {value: tally.counts() for value, tally in tallies.items()}
+        occurrences[key(row)] += n * count
+        records[key(row)][model, mix_id] = n
+    return {
+        value: (occurrences[value], sum(uses.values()), len({model for model, _ in uses}))
+        for value, uses in records.items()
+    }

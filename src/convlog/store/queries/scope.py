@@ -24,7 +24,7 @@ from convlog.store import identity, tables
 from convlog.store.database import Database, check_deadline
 from convlog.store.queries.filters import STATUS_NUMBERS, Filter, Status
 from convlog.store.rollups import Rollup
-from convlog.store.sql import lookup, same, total, unindexed
+from convlog.store.sql import lookup, plan_for, same, total, unindexed
 from convlog.store.tables import conversions
 
 Condition = ColumnElement[bool]
@@ -57,6 +57,7 @@ class Scope:
 
     def rows(self, query: Select[*tuple[Any, ...]]) -> Sequence[Any]:
         check_deadline(self.connection)
+        plan_for(self.connection, query)
         return self.connection.execute(query).all()
 
     def visible(self, table: FromClause) -> list[Condition]:

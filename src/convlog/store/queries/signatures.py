@@ -11,7 +11,7 @@ from convlog.store.database import check_deadline
 from convlog.store.graphs import read_body
 from convlog.store.queries.ops import Op, facts_with_ops, mix_column, op_id
 from convlog.store.queries.scope import Scope
-from convlog.store.sql import join, same
+from convlog.store.sql import join, plan_for, same
 from convlog.store.tables import graphs, mix_ops
 from convlog.wire.text import clean
 
@@ -42,6 +42,7 @@ def op_signatures(scope: Scope, op: Op, latest: bool = False) -> list[SignatureU
     in_toco = toco_name(op.op) if op.kind == "builtin" else listed
     mark, toco_mark = (f"NAME:{name}::VERSION:" for name in (listed, in_toco))
     occurrences, conversions = Counter[str](), Counter[str]()
+    plan_for(scope.connection, query)
     for body, n in scope.connection.execute(query.execution_options(yield_per=GRAPHS_A_FETCH)):
         check_deadline(scope.connection)
         texts = (t if isinstance(t, str) else clean(t) for t in read_body(body).op_signatures[:])

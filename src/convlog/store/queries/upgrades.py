@@ -137,8 +137,10 @@ def _comparable(old: list[Record], new: list[Record]) -> tuple[Record, Record]:
 
 def _op_changes(old: VersionedMix, new: VersionedMix) -> list[_OpChangeKey]:
     changes: list[_OpChangeKey] = []
-    for op in old.keys() | new.keys() if old != new else ():
+    for op in old.keys() | new.keys():
         was, now = old.get(op, {}), new.get(op, {})
+        if was == now:
+            continue
         before, after = (tuple(sorted(filter(None, versions))) for versions in (was, now))
         if not (was and now):
             changes.append((*op, "removed" if was else "added", before, after))
