@@ -87,6 +87,8 @@ def broken_rules(statement):
 def broken_rules_in_text(sql):
     if re.search(r"\b(ROLLUP|CUBE|GROUPING SETS)\b", sql, re.IGNORECASE):
         yield "grouping sets"
+    if " JOIN " in sql and "1 != 1" in sql:
+        yield "a join under an empty IN"
     if re.search(r"DO UPDATE SET .*(project_id|\(|current_)", sql, re.IGNORECASE):
         yield "DO UPDATE sets project_id or calls a function"
 
@@ -101,10 +103,11 @@ def broken_rules_in_text(sql):
         select(PAGE.outerjoin(models, same(PAGE, models))),
         select(PAGE).where(select(models).where(same(PAGE, models)).exists()),
         models.update().values(project_id=1),
+        text("SELECT 1 FROM a JOIN b ON true WHERE a.id IN (NULL) AND (1 != 1)"),
         text("SELECT 1 FROM usage GROUP BY ROLLUP (period)"),
         text("INSERT INTO t VALUES (1) ON CONFLICT (a) DO UPDATE SET at = now()"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_the_rules_catch_what_citus_refuses(statement):
     assert [*broken_rules(statement), *broken_rules_in_text(str(statement))]
@@ -151,6 +154,7 @@ def test_every_statement_that_is_really_run_keeps_the_rules(postgres, executed):
         with serving(url, admin) as http:
             http.put("/v1/runtimes/mine", json={"name": "mine", "ops": {}}).raise_for_status()
             read_everything(http, admin, ["mine"])
+            http.get("/v1/models?model=nobody&converter=nothing").raise_for_status()
             window = {"since": "2025-11-02T01:00Z", "until": "2027-06-02T01:00Z", "limit": 1}
             for path in ("/v1/ops", "/v1/conversions", "/v1/failures"):
                 cursor = http.get(path, params=window).json()["next_cursor"]

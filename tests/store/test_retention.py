@@ -47,7 +47,12 @@ def test_what_is_left_is_as_if_the_rest_had_never_come(db, monkeypatch, sent, be
     wanted = refill(db, [r for r, each in zip(records, sent, strict=True) if not goes(each)])
     refill(db, records)
     assert delete() == sum(map(goes, sent))
-    assert contents(db) == wanted
+    left = contents(db)
+    # A variant's row has no name in it, and stays for as long as its model does.
+    variants, needed = left.pop("variants"), wanted.pop("variants")
+    assert variants >= needed
+    assert {row[:2] for row in variants} == {row[:2] for row in needed}
+    assert left == wanted
 
 
 def test_an_id_that_two_projects_have_is_deleted_only_where_it_is_old(db):
