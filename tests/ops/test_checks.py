@@ -44,6 +44,7 @@ def test_bounds(least, most, expected):
         (CNN, "total", 6),
         *((CNN, name, 1) for name in ("Conv", "CONV_2D", "conv_2d", "MaxPool", " Softmax ")),
         *((CNN, name, 0) for name in ("GELU", "BatchNormalization", "FlexErf", "custom:Warp")),
+        (FLEX, "FlexErff", 0),  # a prefixed name is taken as written
         (FLEX, "FlexErf", 2),
         (FLEX, "Erf", 2),
         (FLEX, "Unsupported", 3),

@@ -85,5 +85,4 @@ class Graph:
     converter_version: str = ""
     operator_codes: tuple[OperatorCode, ...] = ()  # those that no op uses too
     min_runtime_version: str = ""  # as the file claims it
-    signature_keys: tuple[str, ...] = ()
     conversion_metadata: Mapping[str, Any] = field(default_factory=dict)

@@ -75,11 +75,10 @@ def test_the_log_matches_tensorflows_readers(path):
 
 
 @every_model
-def test_signatures_and_metadata_match_tensorflows_readers(path):
+def test_metadata_matches_tensorflows_readers(path):
     graph, expected = read_graph(path), expected_of(path)
     assert graph.tensor_count == expected["tensor_count"]
     assert graph.min_runtime_version == (expected["min_runtime_version"] or "")
-    assert list(graph.signature_keys) == [key or "" for key in expected["signature_keys"]]
     for key, value in (expected["conversion_metadata"] or {}).items():
         assert graph.conversion_metadata[key] == value or not value
     for found, want in zip(graph.ops, expected["ops"], strict=True):

@@ -42,11 +42,10 @@ def graph_of(model: Model, specs: Sequence[TensorSpec], *, details: bool = True)
     ops = _shared_ops(model, wiring, specs)
     if details:
         ops = tuple(_detailed_ops(model, wiring, specs, ops))
-    signatures = metadata.signature_defs(model)
     buffers = metadata.metadata_buffers(model)
     conversion = metadata.conversion_metadata(model, buffers)
     version = conversion.get("tensorflow_version", "")
-    main = [signature for signature in signatures if signature.subgraph == 0]
+    main = [signature for signature in metadata.signature_defs(model) if signature.subgraph == 0]
     return Graph(
         format="tflite",
         ops=ops,
@@ -58,7 +57,6 @@ def graph_of(model: Model, specs: Sequence[TensorSpec], *, details: bool = True)
         converter_version=version,
         operator_codes=model.codes,
         min_runtime_version=metadata.min_runtime_version(model, buffers),
-        signature_keys=tuple(signature.key for signature in signatures),
         conversion_metadata=conversion,
     )
 
