@@ -64,7 +64,7 @@ def route_row(method: str, path: str, operation: dict[str, Any]) -> str:
 
 def generate() -> dict[Path, str]:
     """What each generated page should hold."""
-    paths = create_app(Settings()).openapi()["paths"]
+    paths = create_app(Settings(database_url="never-opened.db")).openapi()["paths"]
     rows = (route_row(m, path, each) for path in sorted(paths) for m, each in paths[path].items())
     return {
         DOCS / "commands.md": NOTICE + COMMANDS + "".join(command_sections(main, None)),

@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import gc
 import logging
 import math
 import platform
@@ -18,7 +19,8 @@ from convlog.server.ports import listen_for_grpc
 from convlog.server.rpc import Rpc
 from convlog.server.settings import Settings
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
+OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +57,7 @@ class Process(uvicorn.Server):
         grpc_port = listen_for_grpc(self._rpc.server, self._settings)
         await self._rpc.server.start()
         await super().startup(sockets)
+        _collect_garbage_less()
         self._on_ready(grpc_port)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -66,9 +69,16 @@ class Process(uvicorn.Server):
         self.should_exit = True
 
 
+def _collect_garbage_less() -> None:
+    """A batch or an answer makes thousands of rows, and each full collection walks every module."""
+    gc.freeze()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+
+
 def _give_back_large_buffers() -> None:
     """Once glibc has seen a large body, it keeps freed ones for reuse: 120 MB of them in a test."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 16 * MIB)  # Any lower, and a usual batch pays in page faults.
         mallopt(_M_TRIM_THRESHOLD, 32 * MIB)
+        mallopt(_M_ARENA_MAX, 2)  # Each thread's arena would keep that much of its own.

@@ -30,7 +30,7 @@ def existing(connection: Connection, table: Table, keys: Collection[Key]) -> set
             found += connection.exec_driver_sql(f"{query} IN ({_marks(len(chunk))})", chunk).all()
     elif keys:
         found += connection.exec_driver_sql(f"{query} = ANY({_arrays(table)[0]})", ([*ids],)).all()
-    return set(map(tuple, found)).intersection(keys)
+    return {(id_, project) for id_, project in found}.intersection(keys)
 
 
 def insert(connection: Connection, table: Table, rows: Iterable[Row]) -> None:

@@ -5,7 +5,7 @@ import json
 from sqlalchemy import delete, select
 
 from convlog.errors import ConvlogError
-from convlog.ops.runtimes import Profile, shipped
+from convlog.ops.runtimes import Profile, folded, shipped
 from convlog.store import bulk, identity
 from convlog.store.database import Database
 from convlog.store.queries.scope import Scope
@@ -47,7 +47,7 @@ def list_runtimes(scope: Scope) -> list[Profile]:
 
 def find_runtime(scope: Scope, name: str) -> Profile:
     profiles = list_runtimes(scope)
-    found = [profile for profile in profiles if profile.name == name.strip().lower()]
+    found = [profile for profile in profiles if profile.name == folded(name)]
     if not found:
         known = ", ".join(dict.fromkeys(profile.name for profile in profiles))
         raise ConvlogError(f"runtime: there is no profile named {name!r}, only {known}")

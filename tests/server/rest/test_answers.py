@@ -4,6 +4,7 @@ from urllib.parse import quote
 
 from convlog.store import times
 from convlog.wire.messages import Conversion, TocoConversionLog
+from tests.support.needs import DATA
 from tests.support.records import converted, failed, log_of, op, store
 
 
@@ -76,7 +77,7 @@ def test_a_newer_op_version_is_what_stops_last_years_runtime(db, get, http):
         converted("fine", 1, op("FULLY_CONNECTED", 9)),
         converted("spark", 1, "Linear", output={"format": "bigdl"}),
     )
-    assert pick(get("/v1/compatibility", runtime="TFLite-2.14"), "model", "ops") == [
+    assert pick(get("/v1/compatibility", runtime="TFLite-2.14.0"), "model", "ops") == [
         ("dense", [{"op": "FULLY_CONNECTED", "kind": "builtin", "version": 12}])
     ]
     ours = {"name": "phone", "ops": {"FULLY_CONNECTED": [12], "add": [1]}}
@@ -197,6 +198,14 @@ def test_a_models_history_under_any_name(db, get, http):
         assert pick(get("/v1/conversions", hash=digits), "commit") == [("c0ffee",)]
     assert get("/v1/conversions", hash="0123abcdff") == []
     assert http.get("/v1/models/nobody/timeline").status_code == 404
+
+
+def test_a_source_graphs_log_comes_back_as_sent(get, http):
+    sent = (DATA / "toco-logs/tf2.12.1_fail_needs_both/toco_log_before.pb").read_bytes()
+    assert http.post("/v1/logs?model=m", content=sent).status_code == 200
+    [record] = get("/v1/conversions", status="failed")
+    read = http.get(f"/v1/conversions/{record['id']}/log").content
+    assert TocoConversionLog.FromString(read) == TocoConversionLog.FromString(sent)
 
 
 def test_a_record_and_its_log_come_back_in_each_form(db, get, http):

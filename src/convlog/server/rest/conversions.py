@@ -10,6 +10,7 @@ from fastapi.responses import JSONResponse
 from google.protobuf import text_format
 from pydantic import Field
 
+from convlog.formats.toco_logs import sent_log
 from convlog.ops.diff import Diff, diff
 from convlog.server.access import Grant
 from convlog.server.deps import CanRead, Db
@@ -101,7 +102,7 @@ def conversion_log(
 ) -> Response:
     """The TocoConversionLog as it was sent."""
     with query.scope(db, grant) as scope:
-        log = find_record(scope, id)[1].log
+        log = sent_log(find_record(scope, id)[1])
     form = query.format or ("json" if "json" in request.headers.get("accept", "") else "pb")
     if form == "pb":
         return Response(log.SerializeToString(deterministic=True), media_type=PROTOBUF)
