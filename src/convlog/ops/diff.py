@@ -20,6 +20,10 @@ class Usage:
     data_type: str
     count: int
 
+    def __str__(self) -> str:
+        known = (f"v{self.version}" if self.version else "", self.data_type)
+        return " ".join(filter(None, (f"{self.count} x", *known))).removesuffix(" x")
+
 
 @dataclass(frozen=True, slots=True)
 class OpChange:

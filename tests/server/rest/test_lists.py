@@ -122,9 +122,16 @@ def test_no_csv_cell_can_run_as_a_formula(db, http):
 
 def test_every_list_exports_as_csv_with_the_fields_of_its_json(db, get, http):
     good = converted("m", 2, "ADD", "FlexErf", version="2")
-    store(db, failed("m", 1, "Erf", version="1"), good, failed("n", 1, "Erf"))
+    old, new = converted("o", 1, "ADD", version="1"), converted("o", 2, "MUL", version="2")
+    store(db, failed("m", 1, "Erf", version="1"), good, failed("n", 1, "Erf"), old, new)
     values = {"op": "ADD", "fingerprint": "v1-Erf", "name": "m", "id": good.id}
-    needed = {"runtime": "tflite-2.14", "base": "1", "target": "2"}
+    needed = {
+        "runtime": "tflite-2.14",
+        "base": "1",
+        "target": "2",
+        "before": old.id,
+        "after": new.id,
+    }
     lists = {
         path: {
             p["name"]: needed[p["name"]] for p in route["get"]["parameters"] if p["name"] in needed

@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import zip_longest
-from typing import NamedTuple
 
 from google.protobuf import text_format
 
 from convlog.failures.causes import hint
 from convlog.ops.mix import OpUse, op_mix
+from convlog.ops.steps import Step, steps_of
 from convlog.ops.versions import min_runtime
 from convlog.wire.messages import Conversion, TocoConversionLog
 from convlog.wire.readable import readable
@@ -22,14 +21,6 @@ class OpCount:
     count: int
     versions: list[int]
     data_types: list[str]
-
-
-class Step(NamedTuple):
-    """One op of the graph."""
-
-    number: int
-    op: str
-    signature: str
 
 
 @dataclass(frozen=True)
@@ -48,13 +39,12 @@ def view_of(message: Conversion, *, keep_names: bool = False) -> ConversionView:
     """Ops appear as they are counted, under TFLite's names, unless `keep_names`."""
     log = readable(message.log)
     mix = op_mix(message.log, format=message.output.format)
-    listed = zip_longest(log.op_list, log.op_signatures, fillvalue="")
     return ConversionView(
         message,
         log,
         source_ops=_counts(op_mix(message.source_log, source=True)),
         ops=_counts(op_mix(message.log, source=True) if keep_names else mix),
-        steps=[Step(number, *op) for number, op in enumerate(listed)],
+        steps=steps_of(log),
         min_runtime=min_runtime((use.name, use.version) for use in mix if use.kind == "builtin"),
         flags=text_format.MessageToString(message.model_flags),
         hint=hint(message.failure.cause),

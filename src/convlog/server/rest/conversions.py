@@ -11,7 +11,8 @@ from google.protobuf import text_format
 from pydantic import Field
 
 from convlog.formats.toco_logs import sent_log
-from convlog.ops.diff import Diff, diff
+from convlog.ops.diff import Diff, OpChange, diff
+from convlog.ops.steps import Step, steps_of
 from convlog.server.access import Grant
 from convlog.server.deps import CanRead, Db
 from convlog.server.rest.pages import MAX_PAGE_ITEMS, OR_CSV, Page, Paged, cursor, ranked
@@ -21,7 +22,7 @@ from convlog.store.database import Database
 from convlog.store.names import name
 from convlog.store.queries.mixes import OpInRecord, record_ops
 from convlog.store.queries.records import Record, find_record, list_records, position
-from convlog.store.queries.scope import reading
+from convlog.store.queries.scope import Scope, reading
 from convlog.wire.readable import readable, to_dict
 
 router = APIRouter(tags=["conversions"])
@@ -50,6 +51,13 @@ class OneLog(Filters):
 class TwoRecords(Filters):
     before: UUID
     after: UUID
+
+    def diff(self, scope: Scope) -> Diff:
+        return diff(find_record(scope, self.before)[1], find_record(scope, self.after)[1])
+
+
+class PagedTwoRecords(TwoRecords, Paged):
+    pass
 
 
 @dataclass(frozen=True)
@@ -119,8 +127,22 @@ def conversion_ops(db: Db, grant: CanRead, id: UUID, query: Annotated[Paged, Que
     )
 
 
+@router.get("/conversions/{id}/signatures", response_model=Page[Step], responses=OR_CSV)
+def conversion_signatures(
+    db: Db, grant: CanRead, id: UUID, query: Annotated[Paged, Query()]
+) -> Any:
+    """The converted model's ops, in graph order."""
+    return ranked(db, grant, query, Step, lambda scope: steps_of(find_record(scope, id)[1].log))
+
+
 @router.get("/diff")
 def diff_conversions(db: Db, grant: CanRead, query: Annotated[TwoRecords, Query()]) -> Diff:
     """What changed between any two conversions."""
     with query.scope(db, grant) as scope:
-        return diff(find_record(scope, query.before)[1], find_record(scope, query.after)[1])
+        return query.diff(scope)
+
+
+@router.get("/diff/ops", response_model=Page[OpChange], responses=OR_CSV)
+def diff_ops(db: Db, grant: CanRead, query: Annotated[PagedTwoRecords, Query()]) -> Any:
+    """The ops that changed between them."""
+    return ranked(db, grant, query, OpChange, lambda scope: query.diff(scope).ops)

@@ -12,7 +12,7 @@ from convlog.store.names import name
 from convlog.store.queries import converters, upgrades
 from convlog.store.queries.converters import ConverterStats
 from convlog.store.queries.scope import Scope
-from convlog.store.queries.upgrades import Comparison, ModelChange
+from convlog.store.queries.upgrades import Comparison, ModelChange, OpChange
 
 router = APIRouter(prefix="/converters", tags=["converters"])
 
@@ -42,7 +42,13 @@ def compare_versions(db: Db, grant: CanRead, query: Annotated[Versions, Query()]
         return query.compare(scope)[0]
 
 
+@router.get("/compare/ops", response_model=Page[OpChange], responses=OR_CSV)
+def compare_ops(db: Db, grant: CanRead, query: Annotated[PagedVersions, Query()]) -> Any:
+    """The ops that changed in that comparison."""
+    return ranked(db, grant, query, OpChange, lambda scope: query.compare(scope)[0].ops)
+
+
 @router.get("/compare/models", response_model=Page[ModelChange], responses=OR_CSV)
 def compare_models(db: Db, grant: CanRead, query: Annotated[PagedVersions, Query()]) -> Any:
-    """The same comparison, a model a row."""
+    """That comparison, a model a row."""
     return ranked(db, grant, query, ModelChange, lambda scope: query.compare(scope)[1])

@@ -1,6 +1,6 @@
 """/v1/ops."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Query
@@ -12,7 +12,16 @@ from convlog.server.rest.parameters import AnyCase, Filters, Interval, Kind
 from convlog.store.names import name
 from convlog.store.queries import ops as queries
 from convlog.store.queries import signatures
-from convlog.store.queries.ops import Measure, Op, OpDetail, OpInModel, OpInPeriod, OpUsage
+from convlog.store.queries.ops import (
+    DataTypeUsage,
+    Measure,
+    Op,
+    OpDetail,
+    OpInModel,
+    OpInPeriod,
+    OpUsage,
+    VersionUsage,
+)
 from convlog.store.queries.scope import Scope
 from convlog.store.queries.signatures import SignatureUsage
 
@@ -29,9 +38,7 @@ class OpFilters(Filters):
 
 
 class OpList(OpFilters, Paged):
-    def about(
-        self, op: str, answer: Callable[..., Sequence[T]], **options: object
-    ) -> Callable[[Scope], Sequence[T]]:
+    def about(self, op: str, answer: Callable[..., T], **options: object) -> Callable[[Scope], T]:
         return lambda scope: answer(scope, self.find(scope, op), latest=self.latest, **options)
 
 
@@ -70,6 +77,20 @@ def op_signatures(db: Db, grant: CanRead, op: str, query: Annotated[OpList, Quer
 def op_models(db: Db, grant: CanRead, op: str, query: Annotated[OpList, Query()]) -> Any:
     """The models that use one op."""
     return ranked(db, grant, query, OpInModel, query.about(op, queries.op_models))
+
+
+@router.get("/{op:path}/versions", response_model=Page[VersionUsage], responses=OR_CSV)
+def op_versions(db: Db, grant: CanRead, op: str, query: Annotated[OpList, Query()]) -> Any:
+    """One op's counts by version."""
+    detail = query.about(op, queries.op_detail)
+    return ranked(db, grant, query, VersionUsage, lambda scope: detail(scope).versions)
+
+
+@router.get("/{op:path}/types", response_model=Page[DataTypeUsage], responses=OR_CSV)
+def op_types(db: Db, grant: CanRead, op: str, query: Annotated[OpList, Query()]) -> Any:
+    """One op's counts by data type."""
+    detail = query.about(op, queries.op_detail)
+    return ranked(db, grant, query, DataTypeUsage, lambda scope: detail(scope).data_types)
 
 
 @router.get("/{op:path}")

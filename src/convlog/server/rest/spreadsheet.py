@@ -36,7 +36,7 @@ def _text(value: object) -> str:
             return str(value).lower()
         case date():
             return value.isoformat().replace("+00:00", "Z")
-        case list():
+        case list() | tuple():
             return ", ".join(map(_text, value))
         case dict():
             return ", ".join(f"{key}={each}" if each else key for key, each in value.items())
