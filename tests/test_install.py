@@ -71,7 +71,7 @@ def test_from_a_wheel_and_from_a_git_url(tmp_path):
     check_service(convlog, tmp_path / "wheel")
 
     run(python, "-m", "pip", "uninstall", "--yes", "convlog")
-    run(*install, f"convlog[server] @ git+{ROOT.as_uri()}")
+    run(*install, f"convlog[server] @ git+file://localhost{ROOT}")
     check_service(convlog, tmp_path / "git")
 
 

@@ -42,7 +42,9 @@ has every field and type at `/docs` and `/openapi.json`.
 
 def command_sections(command: click.Command, parent: click.Context | None) -> Iterator[str]:
     name = command.name if parent else "convlog"
-    context = click.Context(command, parent, info_name=name, terminal_width=100)
+    context = click.Context(
+        command, parent, info_name=name, terminal_width=100, **command.context_settings
+    )
     if isinstance(command, click.Group):
         for child in command.list_commands(context):
             yield from command_sections(command.get_command(context, child), context)

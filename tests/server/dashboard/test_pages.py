@@ -268,7 +268,7 @@ def test_an_empty_period_leads_to_all_time(api):
         ("/ops?sort=size", 422, "sort: 'size'"),
         ("/models?tag==x", 422, "tag: '=x'"),
         ("/models?page=two", 422, "page: 'two'"),
-        ("/?projcet=p", 422, "projcet: this page has no such parameter"),
+        ("/?projcet=p", 422, "projcet: unknown parameter"),
         ("/conversions?hash=xyz", 422, "hash: 'xyz'"),
         ("/conversions/12", 422, "id: '12'"),
         ("/runtimes?runtime=tflite-9", 422, "no profile named 'tflite-9'"),

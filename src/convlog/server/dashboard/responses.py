@@ -55,8 +55,6 @@ def error_page(request: Request, error: Exception, /, **values: object) -> Respo
 
 def _fault(fault: dict[str, Any]) -> str:
     parameter, value = fault["loc"][1], str(fault["input"])[:MAX_QUOTED_CHARS]
-    if fault["type"] == "extra_forbidden":
-        return f"{parameter}: this page has no such parameter"
     return f"{parameter}: {value!r} will not do. {fault['msg']}."
 
 

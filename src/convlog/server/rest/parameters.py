@@ -51,7 +51,7 @@ class Parameters(BaseModel):
     def _known_and_not_blank(cls, given: dict[str, Any]) -> dict[str, Any]:
         if unknown := sorted(given.keys() - cls.model_fields.keys()):
             known = ", ".join(cls.model_fields)
-            raise ConvlogError(f"{clean(unknown[0])}: unknown parameter; this route takes {known}")
+            raise ConvlogError(f"{clean(unknown[0])}: unknown parameter; the known ones are {known}")
         # A form sends the fields that were left empty.
         return {
             key: [each for each in value if each != ""] if isinstance(value, list) else value
