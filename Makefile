@@ -19,8 +19,8 @@ lint: $(VENV)
 	$(BIN)/lint-imports
 
 format: $(VENV)
-	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
 
 # After a change to proto/, to a command's options or to a route.
 generate: $(VENV)

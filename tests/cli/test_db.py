@@ -84,6 +84,7 @@ def test_prune_keeps_the_day_that_it_is_given(tmp_path):
         (("prune", "--older-than", "03/04/2025"), "not a time"),
         (("prune", "--older-than", "9025-01-01"), "in the future"),
         (("export", "a.db"), "the database itself"),
+        (("export", "x.CSV"), "an export is binary"),
         (("export", "nowhere/x"), "nowhere/x: No such file"),
         (("import", "a.db"), "a.db: this is not a convlog export"),
         (("import", "nothing"), "No such file"),
@@ -219,3 +220,21 @@ def test_a_postgresql_backup_taken_during_ingest_restores(postgres, tmp_path):
         ]
         subprocess.run(restore, check=True)
         check_restored(new, admin, wanted)
+
+
+def test_an_export_never_replaces_another_database(tmp_path):
+    with open_database(str(tmp_path / "mine.db")) as db:
+        fill(db)
+    run("upgrade", "--db", tmp_path / "other.db")
+    before = (tmp_path / "mine.db").read_bytes()
+    result = run("export", tmp_path / "mine.db", "--db", tmp_path / "other.db", exits=2)
+    assert "is not an export" in result.stderr
+    assert (tmp_path / "mine.db").read_bytes() == before
+
+
+def test_a_role_that_may_not_read_gets_a_line_and_exit_3(postgres):
+    with postgres.database() as url:
+        with open_database(url) as db, db.write() as connection:
+            connection.exec_driver_sql("CREATE ROLE stranger LOGIN")
+        result = run("verify", "--db", url.replace("convlog@", "stranger@"), exits=3)
+    assert "permission denied" in result.stderr

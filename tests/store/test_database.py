@@ -113,7 +113,11 @@ def test_an_unreachable_database_is_named_without_its_password():
 
 @pytest.mark.parametrize(
     ("url", "cause"),
-    [("mysql://h/x", "not in mysql"), ("sqlite://", "needs a file"), ("a b://", "malformed")],
+    [
+        ("mysql://h/x", "not in mysql"),
+        ("sqlite://", "needs a file"),
+        *((url, "malformed") for url in ("a b://", "postgres//h/z", "u:secret@h/z", "host=h")),
+    ],
 )
 def test_a_url_that_cannot_work_says_why(url, cause):
     with pytest.raises(ConvlogError, match=cause):

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from convlog.store.database import Database
 
 STANDARD_STREAM = "-"
+EXPORT_STARTS = (b"\x1f\x8b", b"PAR1")  # gzip and Parquet
+TEXT_SUFFIXES = (".csv", ".json", ".jsonl", ".sql", ".tsv", ".txt")
 
 
 @click.group()
@@ -113,6 +115,8 @@ def export(file: str, file_format: str | None, database_url: str) -> None:
     from convlog.store import transfer
     from convlog.store.existing import open_existing
 
+    if not file_format and file.lower().endswith(TEXT_SUFFIXES):
+        raise ConvlogError(f"{file}: an export is binary; CSV is at /v1/conversions?format=csv")
     by_name = "parquet" if file.lower().endswith(".parquet") else "convlog"
     with open_existing(database_url) as database, _output(file, database) as stream:
         if (file_format or by_name) == "parquet":
@@ -121,7 +125,7 @@ def export(file: str, file_format: str | None, database_url: str) -> None:
             what = _count(export_parquet(database, stream), "conversion")
         else:
             what = _contents(*astuple(transfer.export(database, stream)))
-    click.echo(f"Exported {what}", err=True)
+    click.echo(f"Exported {what} from {database}", err=True)
 
 
 @db.command("import")
@@ -176,6 +180,11 @@ def _output(file: str, database: "Database") -> Iterator[IO[bytes]]:
     own = Path(str(database)).resolve()
     if database.is_sqlite and str(path) in (f"{own}{end}" for end in ("", "-wal", "-shm")):
         raise ConvlogError(f"{file}: that is the database itself")
+    if path.exists() and path.stat().st_size:
+        with path.open("rb") as existing:
+            if not existing.read(4).startswith(EXPORT_STARTS):
+                advice = "FILE is where the export goes, and --db names the database"
+                raise ConvlogError(f"{file}: it exists, and is not an export; {advice}")
     try:
         with tempfile.TemporaryDirectory(prefix=".convlog-", dir=path.parent) as folder:
             partial = Path(folder) / "export"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from convlog.cli.database import database_option, open_database
-from convlog.cli.output import format_option, print_json, print_table
+from convlog.cli.output import format_option, print_json, print_table, printable
 
 if TYPE_CHECKING:
     from convlog.store.tokens import Scope
@@ -41,6 +41,9 @@ def create(scope: "Scope", project: str | None, label: str, database_url: str) -
 
     with open_database(database_url) as db:
         click.echo(tokens.create(db, scope, project, label))
+    # A token in another database than the service's would leave the service open.
+    covers = f"project {printable(project)}" if project else "every project"
+    click.echo(f"That token has the {scope} scope for {covers}, in {db}", err=True)
 
 
 @token.command("list")

@@ -1,6 +1,7 @@
 """Connections to SQLite or PostgreSQL, set up so that both behave alike."""
 
 import math
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,11 +23,14 @@ SQLITE_READER_CACHE_KIB = 4 * 1024
 SQLITE_CHECKPOINT_PAGES = 20_000
 SQLITE_STEPS_BETWEEN_CLOCK_CHECKS = 100_000
 POSTGRESQL_QUERY_CANCELED = "57014"
+POSTGRESQL_NOT_PERMITTED = "42501"
 # Compiling a query, or starting workers for it, costs more than it saves.
 POSTGRESQL_QUERY_SETTINGS = (
     "SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0;"
     " SET LOCAL work_mem = '32MB'"
 )
+
+_MISTYPED_URL = re.compile(r"(postgres(ql)?|sqlite)(:|//)|.*:.*@|(host|dbname|user)=", re.I)
 
 
 class Unavailable(ServiceError):
@@ -95,10 +99,11 @@ class Database:
     def _faults(self) -> Iterator[None]:
         try:
             yield
-        except (exc.IntegrityError, exc.ProgrammingError, exc.DataError):
-            raise  # these are bugs, and would fail again however often they were retried
         except exc.DBAPIError as error:
             state = getattr(error.orig, "sqlstate", None)
+            is_bug = isinstance(error, exc.IntegrityError | exc.ProgrammingError | exc.DataError)
+            if is_bug and state != POSTGRESQL_NOT_PERMITTED:
+                raise  # it would fail again however often it was retried
             if state == POSTGRESQL_QUERY_CANCELED or str(error.orig) == "interrupted":
                 raise QueryTimeout from error
             reason = str(error.orig).partition("\n")[0]
@@ -115,6 +120,9 @@ def check_deadline(connection: Connection) -> None:
 
 def parse_url(text: str) -> URL:
     """A SQLAlchemy URL, a libpq one, or the path of a SQLite file."""
+    if "://" not in text and _MISTYPED_URL.match(text):
+        # It would make a SQLite file, with any password in its name.
+        raise ConvlogError("the database URL is malformed; write postgresql://USER@HOST/DATABASE")
     try:
         url = make_url(text) if "://" in text else URL.create("sqlite", database=text)
     except (exc.ArgumentError, ValueError):

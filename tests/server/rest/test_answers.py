@@ -28,6 +28,7 @@ def test_ops_rank_by_each_measure_and_keep_source_ops_apart(db, get):
     }  # fmt: skip
     assert get("/v1/ops", sort="conversions")[0]["op"] == "MUL"
     assert pick(get("/v1/ops", sort="Models")[:1], "op", "kind") == [("Erf", "select")]
+    assert pick(get("/v1/ops", kind="Flex"), "op") == [("Erf",)]
     assert pick(get("/v1/ops", latest=True), "op") == [("ADD",), ("Erf",)]
     assert pick(get("/v1/ops", kind="source"), "op", "kind") == [("AddV2", "source")]
     assert pick(get("/v1/models", finding="needs_flex"), "model") == [("b",), ("c",)]

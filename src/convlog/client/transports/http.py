@@ -10,6 +10,7 @@ import urllib.request
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from http.client import BadStatusLine
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -108,10 +109,14 @@ class HttpTransport:
                 advice = "give the HTTP port, or send records to grpc://"
                 return ServiceError(f"{self.url} looks like the gRPC port; {advice}")
             reason = "it does not answer in HTTP"
+        elif isinstance(error, ConnectionResetError) and self.url.startswith("http:"):
+            reason += " (if it has TLS, use https://)"
         return Unavailable(f"cannot reach {self.url}: {reason}")
 
 
 def _pool(url: str, ca_file: str | None) -> urllib3.PoolManager:
+    if ca_file and url.startswith("https:") and not Path(ca_file).exists():
+        raise ServiceError(f"{ca_file}: there is no such file of CA certificates")
     parts = urlsplit(url)
     proxies = urllib.request.getproxies()
     proxy = proxies.get(parts.scheme) or proxies.get("all")

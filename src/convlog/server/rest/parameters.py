@@ -26,13 +26,18 @@ def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _kind(value: object) -> object:
+    """Select ops are better known as Flex ops."""
+    return "select" if _lower(value) == "flex" else _lower(value)
+
+
 def _split(values: list[str]) -> list[str]:
     return [part for value in values for part in value.split(",")]
 
 
 AnyCase = BeforeValidator(_lower)
 Status = Annotated[filters.Status, AnyCase]
-Kind = Annotated[OpKind, AnyCase]
+Kind = Annotated[OpKind, BeforeValidator(_kind)]
 Interval = Annotated[periods.Interval, AnyCase]
 Format = Annotated[Literal["json", "csv"], AnyCase]
 
@@ -51,7 +56,7 @@ class Parameters(BaseModel):
     def _known_and_not_blank(cls, given: dict[str, Any]) -> dict[str, Any]:
         if unknown := sorted(given.keys() - cls.model_fields.keys()):
             known = ", ".join(cls.model_fields)
-            raise ConvlogError(f"{clean(unknown[0])}: unknown parameter; the known ones are {known}")
+            raise ConvlogError(f"{clean(unknown[0])}: unknown parameter; it may be {known}")
         # A form sends the fields that were left empty.
         return {
             key: [each for each in value if each != ""] if isinstance(value, list) else value
