@@ -15,6 +15,8 @@ def test_create_list_and_revoke(database_url):
     made = token("create", "--scope", "ingest", "--project", "vision", "--label", "CI", *db)
     [secret] = made.stdout.splitlines()
     assert secret.startswith("cvl_")
+    assert "ingest scope for project vision, in " in made.stderr
+    assert secret not in made.stderr
     other = token("create", "--scope", "ADMIN", *db).stdout
 
     def listed():

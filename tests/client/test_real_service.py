@@ -133,3 +133,13 @@ def test_http_at_the_grpc_port_is_explained(service):
     url = service.grpc_url.replace("grpc", "http", 1)
     with convlog.Client(url) as client, pytest.raises(convlog.ServiceError, match="the gRPC port"):
         client.summary()
+
+
+def test_a_missing_ca_file_is_named(secure, tmp_path):
+    with pytest.raises(convlog.ConvlogError, match=r"nope\.pem"):
+        convlog.Client(secure.url, ca_file=tmp_path / "nope.pem").summary()
+
+
+def test_plain_http_to_a_tls_port_suggests_https(secure):
+    with pytest.raises(convlog.ServiceError, match="use https://"):
+        convlog.Client(secure.url.replace("https:", "http:")).summary()

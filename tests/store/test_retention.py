@@ -12,9 +12,9 @@ from convlog.store import retention, sweep, tables, times
 from convlog.store.prepare import prepare
 from convlog.store.verify import verify
 from convlog.store.writer import write
-from tests.store.test_recount import moments, sents
 from tests.support import senders
 from tests.support.fleet import contents
+from tests.support.histories import moments, sents
 from tests.support.records import at, converted, failed, log_of, op, store
 from tests.support.service import Service
 
