@@ -1,6 +1,7 @@
 import gzip
 import hashlib
 import io
+import mmap
 import os
 import pickle
 import re
@@ -107,3 +108,11 @@ def test_digest_of_a_file_of_several_steps(tmp_path):
     with opened(path) as view:
         assert sha256(view) == hashlib.sha256(data).hexdigest()
         assert view[-5:] == data[-5:]
+
+
+def test_a_digest_leaves_the_callers_own_mapping_as_it_was(tmp_path):
+    (path := tmp_path / "model").write_bytes(b"on disk")
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) as mapping:
+        mapping[:] = b"patched"
+        assert sha256(memoryview(mapping).toreadonly()) == hashlib.sha256(b"patched").hexdigest()
+        assert mapping[:] == b"patched"

@@ -67,6 +67,8 @@ def sha256(view: memoryview) -> str:
     digest = hashlib.sha256()
     for start in range(0, len(view), _HASH_STEP):
         digest.update(view[start : start + _HASH_STEP])
-        if isinstance(view.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        # A caller's writable mapping may hold changes that are in no file, and would lose them.
+        is_read_only = memoryview(view.obj).readonly
+        if isinstance(view.obj, mmap.mmap) and is_read_only and hasattr(mmap, "MADV_DONTNEED"):
             view.obj.madvise(mmap.MADV_DONTNEED, start, _HASH_STEP)
     return digest.hexdigest()
