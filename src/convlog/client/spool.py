@@ -59,9 +59,10 @@ class Spool:
         self._stuck: set[str] = set()  # done with, but the disk would not let go of them
 
     def create(self) -> None:
-        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         for folder in (self.waiting_dir, self.running_dir, self.aside_dir, self._state_dir):
-            folder.mkdir(parents=True, exist_ok=True)
+            if not folder.is_dir():
+                self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+                folder.mkdir(parents=True, exist_ok=True)
 
     def put(self, name: str, envelope: Envelope) -> bool:
         """Keep a record. False if that is only in memory, or not at all."""

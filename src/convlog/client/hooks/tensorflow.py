@@ -42,15 +42,17 @@ _exported_keras_model: ContextVar[Any] = ContextVar("exported_keras_model", defa
 
 def _convert(call: Call) -> Any:
     """Every route passes here once. The public `convert` methods call each other."""
-    with recorder.conversion(NAME, registry.version(NAME)) as recording:
-        quantization_asked = False
-        if recording.active:
-            with guard("reading TensorFlow's options"):
-                chosen = _options(call.args[0])
-                quantization_asked = _asks_for_quantization(chosen)
-                recording.note(options=chosen)
-            with guard("naming a TensorFlow model"):
-                recording.note(model=_name(call.args[0]))
+    recording = recorder.conversion(NAME, registry.version(NAME))
+    quantization_asked = False
+    # Noted before the recording is entered, after which each note rewrites the marker.
+    if recording.active:
+        with guard("reading TensorFlow's options"):
+            chosen = _options(call.args[0])
+            quantization_asked = _asks_for_quantization(chosen)
+            recording.note(options=chosen)
+        with guard("naming a TensorFlow model"):
+            recording.note(model=_name(call.args[0]))
+    with recording:
         try:
             result = call.run()
         except Exception as error:

@@ -18,8 +18,8 @@ BOOKKEEPING = frozenset(
     }
 )
 # A SavedModel's checkpoint code: functions in TensorFlow 2, name scopes in 1.
-_CHECKPOINT_FUNCTION = re.compile(r"__inference__traced_(save|restore)_")
-_CHECKPOINT_NODE = re.compile(r"^save(_\d+)?/|/Initializer/")
+_CHECKPOINT_FUNCTIONS = ("__inference__traced_save_", "__inference__traced_restore_")
+_CHECKPOINT_SCOPE = re.compile(r"save(_\d+)?/")
 
 
 def count_ops(graph: Any) -> Counter[str]:
@@ -56,8 +56,8 @@ def _dims(shape: Any) -> list[int]:
 def _nodes(graph: Any) -> Iterator[Any]:
     """The nodes of the graph and of the functions that it reaches, without checkpoint code."""
     functions = {function.signature.name: function for function in graph.library.function}
-    seen = set(filter(_CHECKPOINT_FUNCTION.match, functions))
-    bodies = [[node for node in graph.node if not _CHECKPOINT_NODE.search(node.name)]]
+    seen = {name for name in functions if name.startswith(_CHECKPOINT_FUNCTIONS)}
+    bodies = [[node for node in graph.node if not _is_checkpoint_node(node.name)]]
     while bodies:
         for node in bodies.pop():
             op = node.op
@@ -70,6 +70,10 @@ def _nodes(graph: Any) -> Iterator[Any]:
                 if name in functions and name not in seen:
                     seen.add(name)
                     bodies.append(functions[name].node_def)
+
+
+def _is_checkpoint_node(name: str) -> bool:
+    return "/Initializer/" in name or bool(_CHECKPOINT_SCOPE.match(name))
 
 
 def _called_by(node: Any) -> list[str]:
