@@ -99,7 +99,7 @@ def test_arrays(text, expected):
 def test_any_port_of_the_name_may_match():
     graph = read_graph(CNN)
     (port,) = graph.inputs
-    graph = replace(graph, inputs=(replace(port, spec=replace(port.spec, type="int8")), port))
+    graph = graph._replace(inputs=(port._replace(spec=replace(port.spec, type="int8")), port))
     (result,) = check_flags(graph, ModelFlags(input_arrays=[{"name": "x", "data_type": "FLOAT"}]))
     assert result.passed
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from convlog.formats.api import describe
@@ -66,7 +64,7 @@ def test_quantization_was_asked_for_and_the_result_is_float():
 def test_the_file_itself_may_say_that_quantization_was_asked_for():
     graph = describe(MODELS / "tf221_int8_per_channel.tflite").graph
     emptied = describe(MODELS / "tf221_float_cnn.tflite").graph
-    both = replace(emptied, conversion_metadata=graph.conversion_metadata)
+    both = emptied._replace(conversion_metadata=graph.conversion_metadata)
     assert [item.code for item in findings.findings_of(both)] == [findings.NOT_QUANTIZED]
 
 

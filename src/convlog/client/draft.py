@@ -9,7 +9,8 @@ import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from convlog.client import ci, privacy
 from convlog.client.guard import guard
@@ -27,18 +28,19 @@ if TYPE_CHECKING:
 MAX_CHAINED_ERRORS = 5
 
 
-@dataclass(frozen=True)
-class Labels:
+class Labels(NamedTuple):
     """What the user says about conversions, through `track`."""
 
     model: str = ""
-    tags: Mapping[str, str] = field(default_factory=dict)
+    tags: Mapping[str, str] = MappingProxyType({})
     flags: ModelFlags | None = None  # to check each output against
     flags_problem: str = ""  # why they could not be read
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Draft:
+    """Filled in as the converter runs."""
+
     settings: Settings
     labels: Labels
     converter: str

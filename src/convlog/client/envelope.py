@@ -8,7 +8,7 @@ import gzip
 import hashlib
 import json
 import zlib
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from convlog.errors import FormatError
 from convlog.wire.limits import MAX_REQUEST_BYTES
@@ -16,8 +16,7 @@ from convlog.wire.limits import MAX_REQUEST_BYTES
 MAX_ENVELOPE_BYTES = MAX_REQUEST_BYTES + 64 * 1024
 
 
-@dataclass(frozen=True)
-class Envelope:
+class Envelope(NamedTuple):
     url: str  # where the record is to go
     record: bytes
     pid: int = 0  # of a marker: the process that converts,

@@ -11,7 +11,7 @@ MAX_OPTION_CHARS = 500
 MIN_TOKEN_CHARS = 8  # a shorter one would be found in ordinary words
 
 # Op signatures spell each operand as "[1,224,224,3]::float", and an unknown shape as "None".
-_SHAPE = re.compile(r"\[[-\d,? ]*\](?=::)")
+_SHAPE = r"\[[-\d,? ]*\](?=::)"
 
 
 def apply(record: Conversion, settings: Settings) -> Conversion | None:
@@ -61,7 +61,7 @@ def redact(record: Conversion) -> None:
     """Drop every message and shape. Ops, types, causes and blockers stay."""
     for log in (record.log, record.source_log):
         if log.op_signatures:
-            log.op_signatures[:] = [_SHAPE.sub("None", each) for each in log.op_signatures]
+            log.op_signatures[:] = [re.sub(_SHAPE, "None", each) for each in log.op_signatures]
         if log.HasField("toco_err_logs"):
             log.ClearField("toco_err_logs")
     if record.HasField("failure"):

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 DIED = "The process died."
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Scope:
     """A `track` block: its labels, and what has been recorded inside it."""
 

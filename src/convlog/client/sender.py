@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby
 
 from convlog.client.address import for_transport
@@ -23,7 +23,7 @@ REQUEST_SECONDS = 30.0
 POLL_SECONDS = 0.05  # while another sender has the turn
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Delivery:
     """What this process has sent to one address."""
 
@@ -33,7 +33,7 @@ class Delivery:
     rejected: int = 0
     error: str = ""  # of the last attempt
     not_before: float = 0.0  # the service's Retry-After, on the monotonic clock
-    transport: Transport | None = field(default=None, repr=False)
+    transport: Transport | None = None
 
     @property
     def problem(self) -> str:

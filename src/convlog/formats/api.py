@@ -4,10 +4,10 @@ from typing import Any, NamedTuple, Protocol, cast
 
 from convlog.errors import FormatError
 from convlog.formats.log import log_of
-from convlog.formats.sniff import sniff
 from convlog.formats.source import Source, opened, sha256
 from convlog.formats.tflite import reader as tflite
 from convlog.formats.tflite.interpreter import interpreter_ops, is_interpreter
+from convlog.formats.tflite.model import is_tflite
 from convlog.ops.findings import findings_of
 from convlog.ops.graph import Graph, OpSignature
 from convlog.wire.messages import Output, TocoConversionLog
@@ -61,6 +61,11 @@ def describe_in(view: memoryview, *, quantization_asked: bool = False) -> Descri
 
 
 def model_format(view: memoryview) -> str:
+    if is_tflite(view):
+        return "tflite"
+    # Imported here so that a TFLite conversion does not compile the patterns of other files.
+    from convlog.formats.sniff import sniff
+
     format_ = sniff(view)
     if format_ == "log":
         raise FormatError("this is a conversion log, which holds no model")

@@ -6,6 +6,7 @@ from typing import Literal
 
 from convlog.errors import FormatError
 from convlog.formats.protowire import DELIMITED, VARINT, Field, Truncated, fields
+from convlog.formats.tflite.model import is_tflite
 from convlog.wire.messages import TocoConversionLog
 
 Format = Literal["tflite", "bigdl", "log"]
@@ -64,9 +65,9 @@ def sniff(view: memoryview) -> Format:
     """Raises OtherFormat for what convlog does not read, and FormatError for what is damaged."""
     if not view:
         raise UnknownFormat("the file is empty")
-    head = bytes(view[:HEAD_BYTES])
-    if head[4:8] == b"TFL3":
+    if is_tflite(view):
         return "tflite"
+    head = bytes(view[:HEAD_BYTES])
     for magic, what in _MAGIC.items():
         if re.match(magic, head, re.DOTALL):
             raise OtherFormat(f"this is {what}")

@@ -1,8 +1,13 @@
-"""The one shape that every model format is read into."""
+"""The one shape that every model format is read into.
+
+What `op_signatures` hands to users is a dataclass. The rest are named tuples, which take a fifth
+of the time to define: every process that converts waits for this module.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
 
 Kind = Literal["builtin", "custom", "select"]
 
@@ -31,8 +36,7 @@ class Unread:
     size_bytes: int
 
 
-@dataclass(frozen=True, slots=True)
-class OperatorCode:
+class OperatorCode(NamedTuple):
     """A row of a TFLite file's operator-code table, which its ops point into."""
 
     name: str
@@ -62,8 +66,7 @@ class OpSignature:
     output_tensors: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Port:
+class Port(NamedTuple):
     """An input or output of the whole model."""
 
     name: str
@@ -71,8 +74,7 @@ class Port:
     aliases: tuple[str, ...] = ()  # its names in the model's signatures
 
 
-@dataclass(frozen=True, slots=True)
-class Graph:
+class Graph(NamedTuple):
     """What a model file says about itself, over all its subgraphs."""
 
     format: str  # "tflite" or "bigdl"
@@ -85,4 +87,4 @@ class Graph:
     converter_version: str = ""
     operator_codes: tuple[OperatorCode, ...] = ()  # those that no op uses too
     min_runtime_version: str = ""  # as the file claims it
-    conversion_metadata: Mapping[str, Any] = field(default_factory=dict)
+    conversion_metadata: Mapping[str, Any] = MappingProxyType({})

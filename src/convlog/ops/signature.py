@@ -5,8 +5,8 @@ operand   = ("None" | "[" integers "]") "::" type "::"
 """
 
 import re
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from convlog.errors import FormatError
 from convlog.ops.graph import MAX_RANK, OpSignature, TensorSpec
@@ -15,15 +15,10 @@ MAX_SIGNATURE_CHARS = 1 << 20
 
 _INTEGER = r"-?[0-9]{1,19}"
 _OPERAND = rf"(?:None|\[(?:{_INTEGER}(?:,{_INTEGER}){{0,{MAX_RANK - 1}}})?\])::\w{{1,32}}::"
-_OPERANDS = re.compile(_OPERAND, re.ASCII)
-_SIGNATURE = re.compile(
-    rf"INPUT:((?:{_OPERAND})*)OUTPUT:((?:{_OPERAND})*)NAME:(.*)::VERSION:({_INTEGER}|None)",
-    re.ASCII | re.DOTALL,
-)
+_SIGNATURE = rf"INPUT:((?:{_OPERAND})*)OUTPUT:((?:{_OPERAND})*)NAME:(.*)::VERSION:({_INTEGER}|None)"
 
 
-@dataclass(frozen=True, slots=True)
-class Signature:
+class Signature(NamedTuple):
     """What the text holds of an op."""
 
     name: str
@@ -43,8 +38,8 @@ def parse_signature(text: str) -> Signature:
     return Signature(
         name,
         None if version == "None" else int(version),
-        tuple(map(_parse_operand, _OPERANDS.findall(inputs))),
-        tuple(map(_parse_operand, _OPERANDS.findall(outputs))),
+        tuple(map(_parse_operand, _compiled(_OPERAND).findall(inputs))),
+        tuple(map(_parse_operand, _compiled(_OPERAND).findall(outputs))),
     )
 
 
@@ -54,12 +49,18 @@ def renamed(text: str, name: str) -> str:
     return text[:start] + name + text[end:]
 
 
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """On first use, since a process that converts writes signatures and reads none."""
+    return re.compile(pattern, re.ASCII | re.DOTALL)
+
+
 def _match(text: str) -> re.Match[str]:
     if len(text) > MAX_SIGNATURE_CHARS:
         raise FormatError(
             f"an op signature is over the limit of {MAX_SIGNATURE_CHARS:,} characters"
         )
-    found = _SIGNATURE.fullmatch(text)
+    found = _compiled(_SIGNATURE).fullmatch(text)
     if not found:
         raise FormatError(f"not an op signature: {text[:80]!r}")
     return found

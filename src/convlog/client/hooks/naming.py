@@ -21,27 +21,23 @@ VARIANT = (
     r"(?:float\d+|dynamic_range_quant|(?:full_)?integer_quant(?:_with_int16_act)?)"
 )
 
+# Patterns are left for `re` to compile on first use: a model with a name of its own needs none.
 # A name made of nothing but these words, numbers and ids is generic.
-_GENERIC_WORDS = re.compile(
-    r"""
+_GENERIC_WORD = r"""(?x)
     (sequential|functional|models?|modules?|net|network|graphs?|main|keras|tf|torch|pytorch|jit
     |onnx|tf2onnx|tflite|litert|bigdl|caffe|saved|savedmodel|frozen|converted|exports?|exported
     |simplified|out|outputs?|build|dist|artifacts?|runs?|results?|data|dir|weights|checkpoints?|ckpt|epoch
     |best|last|latest|final|default|deploy|train|trained|te?mp|version
     |serve|serving|signature|call|forward|infer|inference|predict|fn|func|function|lambda|partial
     |concrete|wrapper|wrapped|pruned|float|fp|int|quant|quantized|v|)\d*
-    """,
-    re.VERBOSE,
-)
-_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}")
-_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
-_VERSION_FOLDER = re.compile(r"v?\d[\d._-]*", re.IGNORECASE)
+"""
+_ID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}"
+_WORD_BREAK = r"[\W_]+|(?<=[a-z])(?=[A-Z])"
+_VERSION_FOLDER = r"[vV]?\d[\d._-]*"
 # The tempfile module's names, and mktemp's.
-_TEMPORARY = re.compile(r"tmp[a-z0-9_]{8}|tmp\.[A-Za-z0-9]{10}")
-_EXTENSION = re.compile(
-    r"\.(tflite|onnx|pb|pbtxt|h5|hdf5|keras|json|prototxt|caffemodel|t7)$", re.IGNORECASE
-)
-_PRECISION = re.compile(r"[_.-](float|fp|f)(16|32)$", re.IGNORECASE)
+_TEMPORARY = r"tmp[a-z0-9_]{8}|tmp\.[A-Za-z0-9]{10}"
+_EXTENSION = r"(?i)\.(tflite|onnx|pb|pbtxt|h5|hdf5|keras|json|prototxt|caffemodel|t7)$"
+_PRECISION = r"(?i)[_.-](float|fp|f)(16|32)$"
 
 
 def choose(*names: object, outline: Callable[[], object]) -> str:
@@ -58,8 +54,8 @@ def digest(outline: object) -> str:
 
 
 def is_generic(name: str) -> bool:
-    words = _WORD_BREAK.split(_ID.sub("", name))
-    return all(_GENERIC_WORDS.fullmatch(word.lower()) for word in words)
+    words = re.split(_WORD_BREAK, re.sub(_ID, "", name)) if name else []
+    return all(re.fullmatch(_GENERIC_WORD, word.lower()) for word in words)
 
 
 def of_path(given: object) -> str:
@@ -71,11 +67,11 @@ def of_path(given: object) -> str:
     if not isinstance(given, str | bytes | os.PathLike) or not given:
         return ""
     path = Path(os.fsdecode(given))
-    if _VERSION_FOLDER.fullmatch(path.name):
+    if re.fullmatch(_VERSION_FOLDER, path.name):
         path = path.parent
-    name = _PRECISION.sub("", _EXTENSION.sub("", path.name))
+    name = re.sub(_PRECISION, "", re.sub(_EXTENSION, "", path.name))
     is_home = str(path) == os.path.expanduser("~")  # noqa: PTH111  (Path's raises if there is none)
-    if is_home or _TEMPORARY.match(name) or _is_private_temporary(path):
+    if is_home or re.match(_TEMPORARY, name) or _is_private_temporary(path):
         return ""
     return name
 

@@ -5,10 +5,9 @@ import inspect
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from convlog.client.guard import guard, warn_once
 from convlog.client.hooks import imports
@@ -17,13 +16,13 @@ from convlog.client.hooks.registry import Converter, version
 _WRAPPED_MARK = "_convlog_hook"
 
 
-@dataclass(frozen=True)
 class Call:
     """One call of a hooked function. The hook must run it exactly once, and return its result."""
 
-    function: Callable[..., Any]
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
+    def __init__(
+        self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        self.function, self.args, self.kwargs = function, args, kwargs
 
     def run(self) -> Any:
         return self.function(*self.args, **self.kwargs)
@@ -42,8 +41,7 @@ class Call:
         return {p.name: p.default for p in parameters if p.default is not p.empty}
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(NamedTuple):
     module: str
     # A function of the module, or "Class.method".
     name: str
@@ -62,8 +60,7 @@ def attach(converter: Converter, points: Sequence[Point]) -> None:
     """Hook a converter whose package has been imported. Its other modules may come later."""
     # One hook file may serve several packages; a module named from "." is in this one.
     _points[converter.name] = points = [
-        Point(converter.package + p.module, p.name, p.hook, p.role) if p.module[0] == "." else p
-        for p in points
+        p._replace(module=converter.package + p.module) if p.module[0] == "." else p for p in points
     ]
     by_module = defaultdict(list)
     for point in points:

@@ -1,7 +1,6 @@
 """What `convlog dump` shows of a TFLite model, besides its ops."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 from convlog.formats.tflite import metadata, slots
@@ -32,7 +31,7 @@ def dump(view: memoryview) -> tuple[Graph, dict[str, Any]]:
             "conversion_metadata": graph.conversion_metadata,
             "operator_codes": _operator_codes(model),
             "subgraphs": _subgraphs(model),
-            "signatures": list(map(asdict, metadata.signature_defs(model))),
+            "signatures": [each._asdict() for each in metadata.signature_defs(model)],
             "tensors": _tensors(model, specs),
             "buffers": [
                 {"index": index, "offset": start if size else None, "size_bytes": size}

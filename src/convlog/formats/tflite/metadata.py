@@ -1,8 +1,7 @@
 """What a TFLite file says about itself: its signatures and its metadata buffers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from convlog.errors import FormatError
 from convlog.formats.tflite import slots
@@ -33,8 +32,7 @@ OPTIMIZATION_MODES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class SignatureDef:
+class SignatureDef(NamedTuple):
     """A named way to call the model. Inputs and outputs map a name to a tensor of the subgraph."""
 
     key: str

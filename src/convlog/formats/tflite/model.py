@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from convlog.errors import FormatError
 from convlog.formats.tflite import slots
@@ -14,8 +14,7 @@ MAX_SUBGRAPHS = 100_000
 MAX_OP_NAME_CHARS = 1_024
 
 
-@dataclass(frozen=True, slots=True)
-class Model:
+class Model(NamedTuple):
     root: Tables
     codes: tuple[OperatorCode, ...]
     buffers: list[Span]
@@ -26,9 +25,13 @@ class Model:
     op_counts: list[int]
 
 
+def is_tflite(view: memoryview) -> bool:
+    return bytes(view[4:8]) == b"TFL3"
+
+
 @contextmanager
 def read_model(view: memoryview) -> Iterator[Model]:
-    if bytes(view[4:8]) != b"TFL3":
+    if not is_tflite(view):
         raise FormatError("this is not a TFLite model")
     with root_of(view) as root:
         subgraphs, _ = root.children(slots.Model.SUBGRAPHS, "subgraphs", MAX_SUBGRAPHS)
