@@ -107,6 +107,9 @@ class Front:
         path: str = scope["path"]
         if self._root and f"{path}/".startswith(f"{self._root}/"):
             path = path.removeprefix(self._root) or "/"
+        # People type a page's address. In the raw path, a name's own last slash is still %2F.
+        if scope["raw_path"].endswith(b"/") and not path.startswith("/v1/"):
+            path = path.removesuffix("/") or "/"
         scope.update(root_path=self._root, path=self._root + path)
         return path
 

@@ -3,6 +3,7 @@ import html
 import io
 import json
 import re
+from datetime import datetime
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from convlog.demo.records import records
-from convlog.server.dashboard import display
+from convlog.server.dashboard import display, responses
 from convlog.server.dashboard.links import named, segment
 from convlog.server.dashboard.pages import converters, ops
 from convlog.store import times
@@ -60,7 +61,11 @@ def crawl(api):
                 waiting += [href for href in (*MENU, *main) if href.startswith("/")]
 
 
-def test_every_link_leads_somewhere_and_the_demo_fills_every_page(open_app, database_url):
+def test_every_link_leads_somewhere_and_the_demo_fills_every_page(
+    open_app, database_url, monkeypatch
+):
+    # So that a link with a parameter that its page does not know is a 422.
+    monkeypatch.setattr(responses, "_with_only", lambda request, _: request)
     api = open_app(database_url)
     fill(api, *records(times.now()))
     shapes = {shape for shape, _ in crawl(api)}
@@ -126,6 +131,20 @@ def test_the_overview_compares_with_the_period_before(api):
     assert {s["name"]: sum(s["y"]) for s in chart["series"]} == {"Succeeded": 3, "Failed": 1}
     bar = chart["links"][chart["series"][0]["y"].index(3)]
     assert read(api, bar).text.count("Succeeded") == 3
+
+
+@pytest.mark.parametrize(
+    ("since", "until"),
+    [("2026-01-07T12:00:00Z", "2026-01-09T12:00:00Z"), ("2025-06-04", "2026-01-08")],
+)
+def test_a_bar_that_the_period_cuts_leads_only_to_what_it_counts(api, since, until):
+    days = ("2025-06-03", "2025-06-05", "2026-01-07", "2026-01-09")
+    noons = [times.from_datetime(datetime.fromisoformat(f"{day}T12:00Z")) for day in days]
+    hours = (-times.DAY // 24, times.DAY // 24)
+    fill(api, *(converted("m", noon + hour, "ADD") for noon in noons for hour in hours))
+    chart = chart_of(read(api, f"/?since={since}&until={until}"))
+    listed = [read(api, bar).text.count("Succeeded") for bar in chart["links"]]
+    assert listed == chart["series"][0]["y"]
 
 
 @pytest.mark.parametrize(("days", "interval"), [(100, "day"), (400, "week"), (2000, "month")])
@@ -268,7 +287,6 @@ def test_an_empty_period_leads_to_all_time(api):
         ("/ops?sort=size", 422, "sort: 'size'"),
         ("/models?tag==x", 422, "tag: '=x'"),
         ("/models?page=two", 422, "page: 'two'"),
-        ("/?projcet=p", 422, "projcet: unknown parameter"),
         ("/conversions?hash=xyz", 422, "hash: 'xyz'"),
         ("/conversions/12", 422, "id: '12'"),
         ("/runtimes?runtime=tflite-9", 422, "no profile named 'tflite-9'"),
@@ -282,6 +300,30 @@ def test_an_empty_period_leads_to_all_time(api):
 def test_a_mistake_gets_a_page_that_names_it(api, url, status, named_value):
     fill(api, converted("m", days_ago(1), "ADD"))
     assert named_value in read(api, url, status).text
+
+
+def test_a_page_ignores_a_parameter_that_it_does_not_know_and_rest_does_not(api):
+    record = converted("ours", days_ago(1), "ADD", project="p")
+    fill(api, record, converted("theirs", days_ago(1), "MUL", project="q"))
+    for url in (*MENU, "/ops/ADD", "/projects/p/models/ours", f"/conversions/{record.id}"):
+        tracked = read(api, f"{url}?utm_source=chat&project=p&fbclid")
+        plain = read(api, f"{url}?project=p")
+        assert tracked.links == plain.links, url
+        assert "theirs" not in tracked.text, url
+    refusal = api.get("/v1/ops?utm_source=chat")
+    assert refusal.status_code == 422
+    assert refusal.json()["detail"].startswith("utm_source: unknown parameter")
+
+
+@pytest.mark.parametrize("root", ["", "/convlog"])
+def test_a_page_may_end_in_a_slash_and_rest_may_not(open_app, root):
+    api = open_app(root_path=root)
+    fill(api, converted("m", days_ago(1), "ADD"), converted("m/", days_ago(1), "MUL"))
+    for path in (*MENU[1:], "/ops/ADD", "/projects/default/models/m"):
+        slashed = read(api, f"{root}{path}/?since=7d")
+        assert slashed.links == read(api, f"{root}{path}?since=7d").links, path
+    assert read(api, f"{root}/projects/default/models/m%2F").text.startswith("m/ ")
+    assert api.get(f"{root}/v1/summary/").status_code == 404
 
 
 def test_rest_keeps_its_problem_documents(api):

@@ -12,7 +12,7 @@ from convlog.store.queries.filters import Filter
 from convlog.store.queries.periods import Interval, series
 from convlog.store.queries.records import Record
 from convlog.store.queries.versions import version_key
-from convlog.store.times import EPOCH
+from convlog.store.times import DAY, EPOCH, to_datetime
 
 MAX_BARS = 120
 MAX_LINES = 5
@@ -42,15 +42,27 @@ def over_time(
     return {
         "kind": "bars",
         "interval": interval,
-        "links": [
-            link(since=start, until=end - timedelta(days=1)) for start, end in pairwise(edges)
-        ],
+        "links": [link(**_covered(start, end, filter)) for start, end in pairwise(edges)],
         "series": [
             {"name": display.words(measure), "tone": tone, "x": x, "y": y}
             for measure, tone in measures.items()
             if any(y := [period[measure] for period in periods.values()])
         ],
     }
+
+
+def _covered(start: date, end: date, filter: Filter) -> dict[str, str]:
+    """A bar's `since` and `until`. The filter may leave out part of the first and the last."""
+    since, until = start.isoformat(), (end - timedelta(days=1)).isoformat()
+    if filter.since is not None and filter.since > (start - EPOCH.date()).days * DAY:
+        since = _moment(filter.since).removesuffix("T00:00:00Z")
+    if filter.until is not None and filter.until < (end - EPOCH.date()).days * DAY:
+        until = _moment(filter.until)
+    return {"since": since, "until": until}
+
+
+def _moment(time: int) -> str:
+    return f"{to_datetime(time):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def plan(steps: Sequence[PlanStep]) -> Chart:

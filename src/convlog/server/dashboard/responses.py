@@ -1,8 +1,9 @@
 """Pages as HTTP responses, and errors as pages."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Container, Coroutine
 from http import HTTPStatus
-from typing import Any
+from typing import Any, get_type_hints
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -58,11 +59,20 @@ def _fault(fault: dict[str, Any]) -> str:
     return f"{parameter}: {value!r} will not do. {fault['msg']}."
 
 
+def _with_only(request: Request, known: Container[str]) -> Request:
+    """Chat and mail programs add parameters of their own to a link, such as utm_source."""
+    kept = [(key, value) for key, value in request.query_params.multi_items() if key in known]
+    return Request({**request.scope, "query_string": urlencode(kept).encode()}, request.receive)
+
+
 class _PageRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
+        query = get_type_hints(self.endpoint).get("query")
 
         async def handle(request: Request) -> Response:
+            if query:
+                request = _with_only(request, query.model_fields)
             try:
                 return await handler(request)
             except Exception as error:
@@ -72,5 +82,8 @@ class _PageRoute(APIRoute):
 
 
 def page_router() -> APIRouter:
-    """Its routes answer an error with a page, and stay out of the REST reference."""
+    """Its routes answer an error with a page, and stay out of the REST reference.
+
+    They ignore any parameter that is not a field of their argument `query`.
+    """
     return APIRouter(route_class=_PageRoute, include_in_schema=False)
