@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import urllib3
 from click.testing import CliRunner
 
 from convlog.cli.main import main
@@ -11,7 +12,7 @@ from tests.support.service import Service
 
 
 @pytest.fixture(scope="module")
-def report(tmp_path_factory):
+def url(tmp_path_factory):
     with Service(tmp_path_factory.mktemp("report") / "db") as service:
         dense = converted("dense", "2026-01-20", op("FULLY_CONNECTED", 12), ci={"commit": "c0ffee"})
         dense.log.model_hash = "ab" * 32
@@ -24,9 +25,12 @@ def report(tmp_path_factory):
                 converted("gelu", "2026-01-21", "FlexErf", options={"flex": "on"}),
                 failed("\x1b[2Jdouble", "2026-01-07", "Conv2D:float64"),
             )
-        yield lambda words: CliRunner().invoke(
-            main, ["report", *words.split(), "--url", service.url]
-        )
+        yield service.url
+
+
+@pytest.fixture
+def report(url):
+    return lambda words: CliRunner().invoke(main, ["report", *words.split(), "--url", url])
 
 
 @pytest.mark.parametrize(
@@ -52,6 +56,19 @@ def test_each_report_prints_its_answer_as_a_table_and_as_json(report, words, lin
     assert table.exit_code == 0, table.output
     assert line in " ".join(table.stdout.split())
     assert json.loads(report(words + " --format json").stdout)
+
+
+@pytest.mark.parametrize(
+    ("words", "route"),
+    [("ops", "ops"), ("models", "models"), ("models dense", "models/dense/timeline")],
+)
+def test_a_list_that_limit_cuts_has_the_cursor_of_the_rest(report, url, words, route):
+    whole = json.loads(report(f"{words} --format json").stdout)
+    first = json.loads(report(f"{words} --format json --limit 1").stdout)
+    rest = urllib3.request("GET", f"{url}/v1/{route}?cursor={first['next_cursor']}").json()
+    assert first["items"] + rest["items"] == whole["items"]
+    exact = json.loads(report(f"{words} --format json --limit {len(whole['items'])}").stdout)
+    assert (whole["next_cursor"], exact["next_cursor"]) == (None, None)
 
 
 def test_a_bad_filter_exits_2_and_names_it(report):

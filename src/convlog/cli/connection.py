@@ -39,6 +39,11 @@ def connection_options(command: Command) -> Command:
     return command
 
 
+def take_connection(options: dict[str, Any]) -> dict[str, Any]:
+    """Move the arguments of `Client` out of a command's options."""
+    return {name: options.pop(name) for name in ("url", "token", "project", "ca_file")}
+
+
 def with_client(command: Command) -> Command:
     """Add those and --project. The command receives `client`, which connects on first use."""
 
@@ -46,8 +51,7 @@ def with_client(command: Command) -> Command:
     def connected(*args: Any, **kwargs: Any) -> Any:
         from convlog.client.service import Client
 
-        given = {name: kwargs.pop(name) for name in ("url", "token", "project", "ca_file")}
-        with Client(**given) as client:
+        with Client(**take_connection(kwargs)) as client:
             return command(*args, client=client, **kwargs)
 
     return project_option(connection_options(connected))

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from convlog.cli.connection import with_client
+from convlog.cli.connection import connection_options, project_option, take_connection
 from convlog.cli.output import format_option, print_json, print_table
 
 if TYPE_CHECKING:
     from convlog.client.service import Client
 
 Json = dict[str, Any]
-Command = Callable[..., Any]
 # A table's title, its items, and the fields to show.
 Table = tuple[str | None, list[Json], Sequence[str]]
 
@@ -30,7 +29,11 @@ _FILTERS = (
         "--converter-version", multiple=True, metavar="VERSION", help="Only this version."
     ),
     click.option("--tag", multiple=True, metavar="NAME[=VALUE]", help="Only with this tag."),
-    click.option("--limit", type=click.IntRange(min=1), help="At most this many rows."),
+    click.option(
+        "--limit",
+        type=click.IntRange(min=1),
+        help="At most this many rows. JSON has the REST cursor of the rest.",
+    ),
     format_option,
 )
 
@@ -45,9 +48,14 @@ def question(ask: Callable[..., tuple[Any, list[Table]]]) -> click.Command:
 
     @functools.wraps(ask)
     def command(output_format: str, **options: Any) -> None:
-        answer, tables = ask(**options)
+        from convlog.cli.report_client import ReportClient
+
+        client = ReportClient(**take_connection(options))
+        with client:
+            answer, tables = ask(client, **options)
         if output_format == "json":
-            print_json({"items": answer, "next_cursor": None} if type(answer) is list else answer)
+            page = {"items": answer, "next_cursor": client.next_cursor}
+            print_json(page if isinstance(answer, list) else answer)
             return
         if answer == []:
             click.echo("Nothing matches. Projects, models and versions must be exact.", err=True)
@@ -57,7 +65,7 @@ def question(ask: Callable[..., tuple[Any, list[Table]]]) -> click.Command:
             rows = ([_cell(field, item[field]) for field in fields] for item in items)
             print_table([field.replace("_", " ") for field in fields], rows, title)
 
-    decorated: Command = with_client(command)
+    decorated = project_option(connection_options(command))
     for option in reversed(_FILTERS):
         decorated = option(decorated)
     return report.command()(decorated)
