@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from convlog.cli.connection import connection_options, project_option
-from convlog.cli.output import format_option, print_json, print_table, printable
+from convlog.cli.output import format_option, print_json, print_table, print_text, printable
 from convlog.errors import ServiceError
 
 if TYPE_CHECKING:
@@ -41,18 +41,18 @@ def doctor(output_format: str, **given: Any) -> None:
         print_json({"disabled": off, "converters": listed, "service": service, "spool": spool})
     else:
         if settings.disabled():
-            click.echo("CONVLOG_DISABLED is set, so nothing is recorded.\n")
+            print_text("CONVLOG_DISABLED is set, so nothing is recorded.\n")
         print_table(
             ("converter", "version", "hooked", "problem"),
             [(name, version or "not installed", *rest) for name, version, *rest in converters],
         )
         for title, facts in (("Service", service), ("Spool", spool)):
-            click.secho(f"\n{title}", bold=True)
+            print_text(click.style(f"\n{title}", bold=True))
             for name, value in facts.items():
                 for line in _lines(value):
-                    click.echo(f"  {name.replace('_', ' '):<12}{printable(line)}")
+                    print_text(f"  {name.replace('_', ' '):<12}{printable(line)}")
     if service["problem"]:
-        raise ServiceError(printable(service["problem"]))
+        raise ServiceError(service["problem"])
     if spool["problem"] or any(each.problem for each in converters):
         sys.exit(1)
 

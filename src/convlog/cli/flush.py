@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from convlog.cli.connection import connection_options
-from convlog.cli.output import format_option, print_json, print_table, printable
+from convlog.cli.output import format_option, print_json, print_table
 from convlog.errors import ConvlogError, ServiceError
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def flush(
         print_table(COLUMNS, rows)
     if problems:
         advice = "If an address is wrong, add --redirect OLD_URL or --discard OLD_URL"
-        raise ServiceError(printable(f"records are still waiting: {'; '.join(problems)}. {advice}"))
+        raise ServiceError(f"records are still waiting: {'; '.join(problems)}. {advice}")
 
 
 def _waiting_for(spool: "Spool", url: str) -> tuple[str, list[str]]:
@@ -90,5 +90,5 @@ def _waiting_for(spool: "Spool", url: str) -> tuple[str, list[str]]:
     url, waiting = normalize(url), spool.waiting_by_url()
     if url not in waiting:
         others = f", only for {', '.join(waiting)}" if waiting else ""
-        raise ConvlogError(printable(f"no record waits for {url}{others}"))
+        raise ConvlogError(f"no record waits for {url}{others}")
     return url, waiting[url]

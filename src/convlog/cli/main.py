@@ -1,13 +1,13 @@
 """The `convlog` command: finds subcommands, and turns errors into a line and an exit code."""
 
-import os
-import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
 from convlog import __version__
+from convlog.cli.output import discard_stdout
+from convlog.cli.problems import line_of
 from convlog.errors import ConvlogError, ServiceError
 
 # Each is the function of that name in the module of that name, imported only when it is asked for.
@@ -51,16 +51,12 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except ServiceError as error:
-            raise ServiceFault(str(error)) from error
-        except ConvlogError as error:
-            raise BadInput(str(error)) from error
-        except BrokenPipeError:
-            # The reader, such as `head`, has had enough. Python would complain again at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise ServiceFault(line_of(error)) from error
+        except BrokenPipeError:  # The reader, such as `head`, has had enough.
+            discard_stdout()
             return None
-        except OSError as error:
-            where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
-            raise BadInput(f"{where}{error.strerror or error}") from error
+        except (ConvlogError, OSError) as error:
+            raise BadInput(line_of(error)) from error
         except ModuleNotFoundError as error:
             extra = EXTRAS.get((error.name or "").partition(".")[0])
             if extra is None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -27,8 +28,21 @@ def printable(value: object) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(value))
 
 
+def print_text(text: str = "") -> None:
+    """A reader that leaves early, such as `head`, must not cost a command its exit code."""
+    try:
+        click.echo(text)
+    except BrokenPipeError:
+        discard_stdout()
+
+
+def discard_stdout() -> None:
+    """Once the reader has left. Python would otherwise complain again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def print_json(data: Any) -> None:
-    click.echo(json.dumps(data, indent=2, default=dataclasses.asdict))
+    print_text(json.dumps(data, indent=2, default=dataclasses.asdict))
 
 
 def print_table(
@@ -52,9 +66,8 @@ def print_table(
         return "  ".join(padded).rstrip()
 
     if title:
-        click.secho(printable(title), bold=True)
-    click.secho(line(cells[0]), dim=True)
-    sys.stdout.writelines(line(row) + "\n" for row in cells[1:])
+        print_text(click.style(printable(title), bold=True))
+    print_text("\n".join([click.style(line(cells[0]), dim=True), *map(line, cells[1:])]))
 
 
 def _cell(value: object) -> str:

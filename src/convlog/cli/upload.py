@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import click
 
 from convlog.cli.connection import with_client
-from convlog.cli.output import format_option, print_json, printable
+from convlog.cli.output import format_option, print_json, print_text, printable
 from convlog.cli.problems import report
 from convlog.errors import ConvlogError, FormatError
 from convlog.formats.source import MODEL_SUFFIXES
@@ -198,4 +198,4 @@ def _print_tally(tally: Counter[str], output_format: str) -> None:
         return
     words = {"duplicates": "already there", "skipped": "other files skipped"}
     rest = [f"{tally[each]:,} {words.get(each, each)}" for each in OUTCOMES[1:] if tally[each]]
-    click.echo(", ".join([f"{tally['accepted']:,} uploaded", *rest]))
+    print_text(", ".join([f"{tally['accepted']:,} uploaded", *rest]))
