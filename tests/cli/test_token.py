@@ -3,7 +3,9 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from convlog.cli.database import open_database
 from convlog.cli.main import main
+from tests.support.records import converted, store
 
 
 def token(*arguments, **options):
@@ -31,6 +33,25 @@ def test_create_list_and_revoke(database_url):
     assert [bool(each["revoked"]) for each in listed()] == [True, False]
     assert token("revoke", other, *db).stdout == f"Revoked {second['id']}\n"
     assert all(each["revoked"] for each in listed())
+
+
+def test_a_project_with_no_records_is_noted(database_url):
+    with open_database(database_url) as db:
+        store(db, converted("m", "2026-01-05", "ADD", project="vision"))
+
+    def notes(*project):
+        made = token("create", "--scope", "read", *project, "--db", database_url)
+        assert (made.exit_code, len(made.stdout.split())) == (0, 1)
+        return made.stderr.splitlines()[1:]
+
+    assert notes() == notes("--project", "vision") == []
+    for typo in ("visoin", "VISION"):
+        assert notes("--project", typo) == [
+            f"Note: project '{typo}' has no records; did you mean 'vision'?"
+        ]
+    assert notes("--project", "speech") == [
+        "Note: project 'speech' has no records; check the name, unless it is new"
+    ]
 
 
 @pytest.mark.parametrize(

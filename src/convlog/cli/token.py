@@ -1,14 +1,16 @@
 """`convlog token`: who may use the service."""
 
-from datetime import datetime, timezone
+from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 import click
 
 from convlog.cli.database import database_option, open_database
 from convlog.cli.output import format_option, print_json, print_table, printable
+from convlog.cli.problems import report
 
 if TYPE_CHECKING:
+    from convlog.store.database import Database
     from convlog.store.tokens import Scope
 
 COLUMNS = ("id", "scope", "project", "label", "created", "revoked")
@@ -41,9 +43,28 @@ def create(scope: "Scope", project: str | None, label: str, database_url: str) -
 
     with open_database(database_url) as db:
         click.echo(tokens.create(db, scope, project, label))
-    # A token in another database than the service's would leave the service open.
-    covers = f"project {printable(project)}" if project else "every project"
-    click.echo(f"That token has the {scope} scope for {covers}, in {db}", err=True)
+        # A token in another database than the service's would leave the service open.
+        covers = f"project {printable(project)}" if project else "every project"
+        click.echo(f"That token has the {scope} scope for {covers}, in {db}", err=True)
+        if project:
+            _note_if_empty(db, project)
+
+
+def _note_if_empty(db: "Database", project: str) -> None:
+    """Either the project is new, or its name is mistyped."""
+    from convlog.store.names import name
+    from convlog.store.queries.filters import Filter
+    from convlog.store.queries.records import list_records
+    from convlog.store.queries.scope import reading
+
+    project = name(project)
+    with reading(db, Filter()) as scope:
+        if list_records(scope.but(projects=(project,)), 1):
+            return
+        others = {each.casefold(): each for each in scope.project_names.values() if each != project}
+    alike = get_close_matches(project.casefold(), others, n=1)
+    advice = f"did you mean {others[alike[0]]!r}?" if alike else "check the name, unless it is new"
+    report(f"project {project!r} has no records; {advice}", "Note")
 
 
 @token.command("list")
@@ -79,6 +100,6 @@ def revoke(id_or_token: str, database_url: str) -> None:
 
 
 def _at(microseconds: int | None) -> str | None:
-    if microseconds is None:
-        return None
-    return f"{datetime.fromtimestamp(microseconds // 10**6, timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
+    from convlog.store.times import to_datetime
+
+    return None if microseconds is None else f"{to_datetime(microseconds):%Y-%m-%dT%H:%M:%SZ}"
