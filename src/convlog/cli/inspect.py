@@ -1,7 +1,7 @@
 """`convlog inspect`: the TocoConversionLog of one file."""
 
 import sys
-from collections import Counter, defaultdict
+from dataclasses import astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -107,6 +107,7 @@ def _as_html(
 def _print_summary(log: "TocoConversionLog", output: "Output | None") -> None:
     from convlog.ops.mix import op_mix
     from convlog.ops.versions import min_runtime
+    from convlog.server.dashboard.conversion_view import op_counts
 
     mix = op_mix(log, format=output.format if output else "")
     facts = {
@@ -124,23 +125,8 @@ def _print_summary(log: "TocoConversionLog", output: "Output | None") -> None:
     print_table(("fact", "value"), [fact for fact in facts.items() if fact[1]])
     if mix:
         click.echo()
-        print_table(("op", "kind", "count", "versions", "types"), _op_rows(log))
+        ops = op_counts(op_mix(log, source=True))  # under the names and kinds that this log uses
+        print_table(("op", "kind", "count", "versions", "types"), map(astuple, ops))
     if output and output.findings:
         click.echo()
         print_table(("finding", "message"), [(f.code, f.message) for f in output.findings])
-
-
-def _op_rows(log: "TocoConversionLog") -> list[tuple[object, ...]]:
-    """Under the names and kinds that this log uses, the commonest first."""
-    from convlog.ops.mix import op_mix
-
-    counts, versions, types = Counter[tuple[str, str]](), defaultdict(set), defaultdict(set)
-    for use, count in op_mix(log, source=True).items():
-        op: tuple[str, str] = use.name, use.kind
-        counts[op] += count
-        versions[op].add(use.version)
-        types[op].add(use.data_type)
-    return [
-        (*op, counts[op], sorted(versions[op] - {0}), sorted(types[op] - {""}))
-        for op in sorted(counts, key=lambda op: (-counts[op], op))
-    ]

@@ -42,8 +42,8 @@ def view_of(message: Conversion, *, keep_names: bool = False) -> ConversionView:
     return ConversionView(
         message,
         log,
-        source_ops=_counts(op_mix(message.source_log, source=True)),
-        ops=_counts(op_mix(message.log, source=True) if keep_names else mix),
+        source_ops=op_counts(op_mix(message.source_log, source=True)),
+        ops=op_counts(op_mix(message.log, source=True) if keep_names else mix),
         steps=steps_of(log),
         min_runtime=min_runtime((use.name, use.version) for use in mix if use.kind == "builtin"),
         flags=text_format.MessageToString(message.model_flags),
@@ -51,7 +51,8 @@ def view_of(message: Conversion, *, keep_names: bool = False) -> ConversionView:
     )
 
 
-def _counts(mix: Mapping[OpUse, int]) -> list[OpCount]:
+def op_counts(mix: Mapping[OpUse, int]) -> list[OpCount]:
+    """The commonest first."""
     uses: dict[tuple[str, str], list[OpUse]] = defaultdict(list)
     for use in mix:
         uses[use.name, use.kind].append(use)
@@ -64,4 +65,4 @@ def _counts(mix: Mapping[OpUse, int]) -> list[OpCount]:
         )
         for op, each in uses.items()
     )
-    return sorted(counts, key=lambda op: (-op.count, op.op))
+    return sorted(counts, key=lambda op: (-op.count, op.op, op.kind))
