@@ -139,7 +139,7 @@ def test_long_chains_and_loops_are_ordered():
     nodes = [module("Tanh", name=str(n), preModules=[str((n - 1) % count)]) for n in range(count)]
     root = module("DynamicGraph", *reversed(nodes))
     root.attr["outputNames"].arrayValue.str.append(str(count - 1))
-    listed = dump(memoryview(root.SerializeToString()))["layers"]
+    listed = dump(memoryview(root.SerializeToString()))[1]["layers"]
     assert [layer["name"] for layer in listed] == list(map(str, range(count)))
 
 

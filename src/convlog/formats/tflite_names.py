@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from convlog.errors import FormatError
+from convlog.ops.counts import COUNT_FIELDS, without_ops
 from convlog.ops.mix import op_mix
 from convlog.ops.signature import parse_signature, renamed
 from convlog.ops.toco_names import canonical
@@ -10,17 +11,12 @@ from convlog.wire.messages import TocoConversionLog
 
 MAX_COUNT = 2**31 - 1
 
-_COUNTS = {"builtin": "built_in_ops", "custom": "custom_ops", "select": "select_ops"}
-
 
 def with_tflite_names(log: TocoConversionLog) -> TocoConversionLog:
     """With the names and kinds under which the service counts its ops."""
-    copy, mix = TocoConversionLog(), op_mix(log)
-    copy.CopyFrom(log)
-    for field in ("op_list", "op_signatures", *_COUNTS.values()):
-        copy.ClearField(field)
+    copy, mix = without_ops(log), op_mix(log)
     for use, count in mix.items():
-        counts = getattr(copy, _COUNTS[use.kind])
+        counts = getattr(copy, COUNT_FIELDS[use.kind])
         counts[use.name] = min(counts[use.name] + count, MAX_COUNT)
     counted = {use.name for use in mix if use.kind != "select"}
 

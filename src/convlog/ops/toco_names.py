@@ -1,10 +1,11 @@
 """The names in the logs that TensorFlow writes, which are those of TOCO, its first converter."""
 
 from contextlib import suppress
+from copy import deepcopy
 
 from convlog.errors import FormatError
 from convlog.ops.bigdl_names import is_bigdl_log
-from convlog.ops.counts import read_counts
+from convlog.ops.counts import read_counts, without_ops
 from convlog.ops.names import BUILTINS, FLEX_PREFIX
 from convlog.ops.signature import renamed
 from convlog.wire.messages import TocoConversionLog
@@ -69,13 +70,10 @@ def toco_name(name: str) -> str:
 
 def as_toco(log: TocoConversionLog) -> TocoConversionLog:
     """A copy as TensorFlow would write it: Flex ops and newer builtins count as custom ops."""
-    copy = TocoConversionLog()
-    copy.CopyFrom(log)
     counts = read_counts(log)
     if is_bigdl_log(counts["builtin"], log):
-        return copy
-    for field in ("op_list", "op_signatures", "built_in_ops", "custom_ops", "select_ops"):
-        copy.ClearField(field)
+        return deepcopy(log)
+    copy = without_ops(log)
 
     def spelled(name: str) -> str:
         return name if name in counts["custom"] else toco_name(name)

@@ -5,12 +5,13 @@ from typing import Any
 from convlog.formats.bigdl.layers import layers, node_name, op_name
 from convlog.formats.bigdl.reader import graph_of
 from convlog.formats.bigdl.structure import read_structure
+from convlog.ops.graph import Graph
 
 
-def dump(view: memoryview) -> dict[str, Any]:
+def dump(view: memoryview) -> tuple[Graph, dict[str, Any]]:
     root = read_structure(view)
     graph = graph_of(root)
-    return {
+    return graph, {
         "root": op_name(root.moduleType),
         "version": root.version,
         "quantization": graph.quantization,
