@@ -59,6 +59,11 @@ def test_send_retries_and_then_raises(scripted, down):
         Client(down).send(records(1))
 
 
+def test_an_impossible_retry_date_is_passed_over(scripted):
+    scripted.script.append(Reply(503, headers={"Retry-After": "Fri, 31 Dec 99999 23:59:59 GMT"}))
+    assert Client(scripted.url).send(records(1)).accepted == 1
+
+
 def test_a_proxy_is_not_used_for_loopback(scripted, monkeypatch):
     with ScriptedService() as proxy:
         monkeypatch.setenv("http_proxy", proxy.url)

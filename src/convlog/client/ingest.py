@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
 from convlog.client.address import is_grpc
-from convlog.client.transports.faults import TooLarge
+from convlog.client.transports.faults import TooLarge, foreign
 from convlog.client.transports.http import HttpTransport
 from convlog.errors import ServiceError
 from convlog.wire.limits import MAX_BATCH_RECORDS, MAX_REQUEST_BYTES
@@ -97,5 +97,5 @@ def send_batch(
     # Any web server can say 200. Only a reply that accounts for every record acknowledges them.
     rejected = tuple(Rejected(each.index, each.id, each.reason) for each in reply.rejected)
     if reply.accepted + reply.duplicates + len(rejected) != len(records):
-        raise ServiceError(f"{transport.url} does not answer as convlog does")
+        raise foreign(transport.url)
     return SendResult(reply.accepted, reply.duplicates, rejected)

@@ -9,7 +9,8 @@ from urllib.parse import quote, urlencode
 
 from google.protobuf.message import DecodeError
 
-from convlog.errors import ConvlogError, ServiceError
+from convlog.client.transports.faults import foreign
+from convlog.errors import ConvlogError
 from convlog.formats.toco_logs import sent_log
 from convlog.wire.messages import Conversion, TocoConversionLog
 
@@ -105,7 +106,7 @@ class Queries(ABC):
         try:
             return Conversion.FromString(data)
         except DecodeError as error:
-            raise self._foreign() from error
+            raise foreign(self.url) from error
 
     def conversion_log(self, id: str, /, **filters: Any) -> TocoConversionLog:
         return sent_log(self.conversion(id, **filters))
@@ -134,7 +135,7 @@ class Queries(ABC):
             size = MAX_PAGE_ITEMS if limit is None else min(MAX_PAGE_ITEMS, limit - len(items))
             page = self._object(path, filters | {"limit": size})
             if "items" not in page:
-                raise self._foreign()
+                raise foreign(self.url)
             items += page["items"]
             filters["cursor"] = page.get("next_cursor")
             if not filters["cursor"]:
@@ -151,13 +152,10 @@ class Queries(ABC):
         try:
             answer = json.loads(body)
         except ValueError as error:
-            raise self._foreign() from error
+            raise foreign(self.url) from error
         if not isinstance(answer, dict):
-            raise self._foreign()
+            raise foreign(self.url)
         return answer
-
-    def _foreign(self) -> ServiceError:
-        return ServiceError(f"{self.url} does not answer as convlog does")
 
 
 def _segment(value: str) -> str:

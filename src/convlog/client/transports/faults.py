@@ -27,6 +27,11 @@ class TooLarge(ServiceError):
     """The service, or a proxy before it, wants smaller requests."""
 
 
+def foreign(url: str) -> ServiceError:
+    """For a success whose body is not convlog's, as any web server might give."""
+    return ServiceError(f"{url} does not answer as convlog does")
+
+
 def backoff() -> Iterator[float]:
     """Seconds to wait before each retry: doubling, with jitter."""
     delay = FIRST_RETRY_SECONDS

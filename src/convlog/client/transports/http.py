@@ -19,7 +19,7 @@ from google.protobuf import json_format, message
 from urllib3.exceptions import HTTPError, SSLError
 
 from convlog import __version__
-from convlog.client.transports.faults import TooLarge, Unavailable
+from convlog.client.transports.faults import TooLarge, Unavailable, foreign
 from convlog.client.transports.trust import ca_bundle
 from convlog.errors import ServiceError
 from convlog.wire.messages import IngestResponse
@@ -61,7 +61,7 @@ class HttpTransport:
                 return IngestResponse.FromString(reply.data)
             return json_format.Parse(reply.data, IngestResponse(), ignore_unknown_fields=True)
         except (message.DecodeError, json_format.ParseError, ValueError) as error:
-            raise ServiceError(f"{self.url} does not answer as convlog does") from error
+            raise foreign(self.url) from error
 
     def request(
         self,
@@ -144,5 +144,7 @@ def _retry_after(header: str) -> float | None:
     """The header holds seconds or a date."""
     if header.strip().isdecimal():
         return float(header)
-    date = parsedate_tz(header)
-    return mktime_tz(date) - time.time() if date else None
+    with suppress(ValueError, OverflowError):  # a year that Python has no date for
+        if date := parsedate_tz(header):
+            return mktime_tz(date) - time.time()
+    return None
