@@ -16,6 +16,7 @@ RUNTIME = "tflite-2.14"
 # Options that send a route down another path through the store.
 VARIANTS = (
     "/v1/ops?since=30d",
+    "/v1/ops?since=180d",
     "/v1/ops?since=90d&project={project}&converter_version={target}&status=succeeded",
     "/v1/ops?tag=trigger=nightly",
     "/v1/ops?model={model}",

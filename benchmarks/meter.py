@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import psutil
 
+ROUNDS = 5
 MAX_REPEATS = 9
 REPEAT_SECONDS = 0.6  # after which no further repeat starts
 SLOW_SECONDS = 3  # a first call that takes this long is not repeated
@@ -89,6 +90,16 @@ class Meter(NamedTuple):
     def _cpu(self) -> tuple[float, float]:
         database = _cpu_seconds(self.database_pid) if self.database_pid else 0
         return _cpu_seconds(self.service_pid) if self.service_pid else time.process_time(), database
+
+
+def in_turns(*contenders: tuple[Meter, Callable[[], object]], rounds: int = ROUNDS) -> list[Cost]:
+    """Each one's median time and mean CPU. Taking turns, they meet the same changes of speed."""
+    table = [[meter.cost(work) for meter, work in contenders] for _ in range(rounds)]
+    costs = []
+    for calls in zip(*table, strict=True):
+        wall, spent = statistics.median(call.wall for call in calls), total(calls)
+        costs.append(Cost(1, wall, spent.service / rounds, spent.database / rounds))
+    return costs
 
 
 def _tree(pid: int | None) -> list[psutil.Process]:

@@ -4,9 +4,9 @@ import os
 import statistics
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -26,6 +26,18 @@ right_answer = cache(Workload.top_ops)
 
 
 @dataclass(frozen=True)
+class Stretch:
+    """Part of a load, and the parsing that was timed meanwhile."""
+
+    ingest: Cost
+    parsing: Cost
+
+    @property
+    def against_parsing(self) -> float:
+        return self.parsing.rate / self.ingest.rate
+
+
+@dataclass(frozen=True)
 class Queried:
     """A stretch of a load during which top ops was asked for without a pause."""
 
@@ -40,9 +52,9 @@ class Queried:
 
 @dataclass(frozen=True)
 class Load:
-    whole: Cost  # but for the queried stretch
-    early: Cost  # the second tenth
-    late: Cost  # the last tenth
+    whole: Stretch  # but for the queried stretch
+    early: Stretch  # the second tenth
+    late: Stretch  # the last tenth
     early_peak_bytes: int
     peak_bytes: int
     queried: Queried
@@ -99,10 +111,11 @@ class Run:
     def serve(self, engine: Engine, workload: Workload) -> AbstractContextManager[Served]:
         return serving(engine, self.store(engine, workload), workload)
 
-    def top_ops_time(self, engine: Engine, workload: Workload) -> Cost:
+    @contextmanager
+    def serve_checked(self, engine: Engine, workload: Workload) -> Iterator[Served]:
         with self.serve(engine, workload) as served:
             check(served.top_ops(), right_answer(workload), "convlog's top ops")
-            return served.time_top_ops()
+            yield served
 
     def _mark(self, engine: Engine, store: str) -> Path:
         return self.folder / f"{engine.name}-{store}.loaded"
@@ -113,15 +126,18 @@ def _name(workload: Workload) -> str:
 
 
 def _load(served: Served) -> Load:
-    def stretch(start: int, stop: int) -> Cost:
-        return served.ingest(*(served.workload.count * edge // 100 for edge in (start, stop)))
+    def stretch(start: int, stop: int) -> Stretch:
+        served.parsing.clear()
+        cost = served.ingest(*(served.workload.count * edge // 100 for edge in (start, stop)))
+        return Stretch(cost, total(served.parsing))
 
     first = stretch(0, 10)
     early_peak = served.meter.peak_bytes()
     early, middle = stretch(10, 20), stretch(20, 85)
-    queried = _while_querying(served, lambda: stretch(85, 90))
+    queried = _while_querying(served, lambda: stretch(85, 90).ingest)
     late = stretch(90, 100)
-    whole = total([first, early, middle, late])
+    parts = first, early, middle, late
+    whole = Stretch(total([p.ingest for p in parts]), total([p.parsing for p in parts]))
     return Load(whole, early, late, early_peak, served.meter.peak_bytes(), queried)
 
 

@@ -1,10 +1,11 @@
 """A real `convlog serve`, and the requests that the benchmarks make of it."""
 
 import json
+import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,10 +17,11 @@ from benchmarks.meter import Cost, Meter
 from benchmarks.report import check
 from benchmarks.workload import TopOps, Workload
 from convlog.store.times import SECOND
-from convlog.wire.messages import IngestResponse
+from convlog.wire.messages import Conversion, IngestResponse, RawIngestRequest
 from tests.support.service import Service
 
 BATCHES_IN_FLIGHT = 2
+BATCHES_A_PARSED_ONE = 8
 TOP_OPS_SECONDS = 3  # of repeats, since so many ratios rest on this one time
 
 
@@ -29,6 +31,8 @@ class Served:
     port: int
     grpc_target: str
     meter: Meter
+    # Parsing some of the batches in the sender, at the moments when the service stores them.
+    parsing: list[Cost] = field(default_factory=list)
 
     def get(self, path: str) -> bytes:
         with closing(callers.connect(self.port)) as connection:
@@ -39,6 +43,10 @@ class Served:
 
     def time(self, path: str) -> Cost:
         return self.meter.typical(lambda: self.get(path))
+
+    def asking(self, path: str) -> tuple[Meter, Callable[[], bytes]]:
+        """A contender for `in_turns`."""
+        return self.meter, lambda: self.get(path)
 
     @property
     def top_ops_path(self) -> str:
@@ -65,12 +73,24 @@ class Served:
             ingest = channel.unary_unary(
                 "/convlog.v1.IngestService/Ingest", response_deserializer=IngestResponse.FromString
             )
-            for request in self.workload.requests(start, stop):
+            for number, request in enumerate(self.workload.requests(start, stop)):
+                if number % BATCHES_A_PARSED_ONE == 0:
+                    self.parsing.append(_parse(request))
                 if len(waiting) == BATCHES_IN_FLIGHT:
                     accepted += waiting.popleft().result().accepted
                 waiting.append(ingest.future(request, timeout=callers.TIMEOUT_SECONDS))
             accepted += sum(reply.result().accepted for reply in waiting)
         check(accepted, stop - start, "records accepted")
+
+
+def _parse(request: bytes) -> Cost:
+    records = list(RawIngestRequest.FromString(request).conversions)
+    for _ in range(2):  # The first pass is slower, and would flatter the service.
+        start = time.thread_time()
+        for record in records:
+            Conversion.FromString(record)
+        seconds = time.thread_time() - start
+    return Cost(len(records), seconds, seconds)
 
 
 @contextmanager

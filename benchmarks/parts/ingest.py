@@ -14,18 +14,24 @@ MEMORY = Bound(300, at_most=True, unit=" MB")
 
 
 def batches(run: Run, engine: Engine) -> Iterator[Finding]:
-    load, parsing = run.load(engine, run.full), _parsing(run.full)
+    load, idle = run.load(engine, run.full), _parsing(run.full)
+    whole, early, late = load.whole, load.early, load.late
     yield Row(
         "gRPC ingest: CPU against only parsing",
-        parsing.rate / load.whole.rate,
+        whole.against_parsing,
         Bound(15, 5, at_most=True),
-        f"{load.whole.as_rate()}; parsing {parsing.rate:,.0f}/CPU-s",
+        f"{whole.ingest.as_rate()}; parsing {whole.parsing.rate:,.0f}/CPU-s meanwhile, "
+        f"and {idle.rate:,.0f} on the idle machine afterwards",
     )
+    change = min(
+        late.ingest.rate / early.ingest.rate, late.ingest.wall_rate / early.ingest.wall_rate
+    )
+    machine = late.parsing.rate / early.parsing.rate
     yield Row(
         "Ingest rate: the last tenth against the second",
-        min(load.late.rate / load.early.rate, load.late.wall_rate / load.early.wall_rate),
+        change / machine,
         Bound(2 / 3),
-        f"from {load.early.as_rate()} to {load.late.as_rate()}",
+        f"from {early.ingest.as_rate()} to {late.ingest.as_rate()}; parsing {machine:.2f}x",
     )
     yield Row(
         "Service's peak memory during ingest",
@@ -48,10 +54,10 @@ def unique(run: Run, engine: Engine) -> Iterator[Finding]:
     repeating, unique = (run.load(engine, workload) for workload in run.twins)
     yield Row(
         "Ingest, every graph unique: rate against repeating graphs",
-        unique.whole.rate / repeating.whole.rate,
+        repeating.whole.against_parsing / unique.whole.against_parsing,
         Bound(1 / 6, 1 / 3),
-        f"{unique.whole.as_rate()}, peak {unique.peak_bytes / 1e6:.0f} MB; "
-        f"repeating {repeating.whole.as_rate()}",
+        f"{unique.whole.ingest.as_rate()}, peak {unique.peak_bytes / 1e6:.0f} MB; "
+        f"repeating {repeating.whole.ingest.as_rate()}",
     )
 
 

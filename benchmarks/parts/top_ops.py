@@ -2,18 +2,19 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks import environments
 from benchmarks.engines import Engine
-from benchmarks.meter import Cost, Meter
+from benchmarks.meter import Cost, Meter, in_turns
 from benchmarks.report import Bound, Finding, Row, check
 from benchmarks.run import Run, right_answer
 from benchmarks.workload import TopOps
 
-BASELINE_SECONDS = 4  # of repeats
+ROUNDS = 9
 
 # Small numbers stand for ops and models, which keeps the baselines' rows narrow.
 _NUMBERING = (
@@ -24,8 +25,8 @@ _NUMBERING = (
     SELECT model_id, CAST(row_number() OVER () AS integer) AS model FROM models""",
 )
 _FACTS = "SELECT ts, model, mix_id FROM conversions JOIN model_numbers USING (model_id)"
-_MIXES = """SELECT DISTINCT mix_id, op, CAST(n AS integer) AS n
-    FROM mix_ops JOIN op_numbers USING (op_id)"""
+_MIXES = """SELECT DISTINCT mix_id, op, CAST(sum(n) AS integer) AS n
+    FROM mix_variants JOIN op_numbers USING (op_id) GROUP BY project_id, mix_id, op"""
 _OP_ROWS = (
     f"""CREATE TABLE IF NOT EXISTS op_rows AS SELECT ts, model, op, n
     FROM ({_FACTS}) AS facts JOIN ({_MIXES}) AS counts USING (mix_id)""",
@@ -44,12 +45,12 @@ def op_rows(run: Run, engine: Engine) -> Iterator[Finding]:
         for statement in (*_NUMBERING, *_OP_ROWS):
             connection.execute(statement)
         engine.settle(store)
-        answers = []
-        theirs = Meter(None, engine.pid).typical(
-            lambda: answers.append(connection.execute(query).fetchall()), BASELINE_SECONDS
-        )
-        check(_named(connection, answers[0]), right_answer(run.full), "the baseline's top ops")
-    ours, rows = run.top_ops_time(engine, run.full), sum(row[2] for row in answers[0])
+        answer = connection.execute(query).fetchall()
+        check(_named(connection, answer), right_answer(run.full), "the baseline's top ops")
+        baseline = Meter(None, engine.pid), lambda: connection.execute(query).fetchall()
+        with run.serve_checked(engine, run.full) as served:
+            ours, theirs = in_turns(served.asking(served.top_ops_path), baseline, rounds=ROUNDS)
+    rows = sum(row[2] for row in answer)
     yield Row(
         "Top ops over a year: speed against a row for each op",
         theirs.wall / ours.wall,
@@ -60,7 +61,8 @@ def op_rows(run: Run, engine: Engine) -> Iterator[Finding]:
 
 def duckdb(run: Run, engine: Engine) -> Iterator[Finding]:
     theirs = run.once("duckdb", lambda: _flat_table(run, engine))
-    ours = run.top_ops_time(engine, run.full)
+    with run.serve_checked(engine, run.full) as served:
+        ours = served.time_top_ops()
     yield Row(
         "Top ops over a year: speed against DuckDB's flat table",
         theirs.wall / ours.wall,
@@ -70,7 +72,10 @@ def duckdb(run: Run, engine: Engine) -> Iterator[Finding]:
 
 
 def unique(run: Run, engine: Engine) -> Iterator[Finding]:
-    repeating, unique = (run.top_ops_time(engine, workload) for workload in run.twins)
+    with ExitStack() as stack:
+        both = [stack.enter_context(run.serve_checked(engine, twin)) for twin in run.twins]
+        asking = (served.asking(served.top_ops_path) for served in both)
+        repeating, unique = in_turns(*asking, rounds=ROUNDS)
     yield Row(
         "Top ops, shapes all unique: time against repeating graphs",
         unique.wall / repeating.wall,

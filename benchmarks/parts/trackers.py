@@ -25,7 +25,7 @@ _HEADERS = {"Content-Type": "application/x-protobuf", "Content-Encoding": "gzip"
 
 def phoenix(run: Run, engine: Engine) -> Iterator[Finding]:
     theirs = run.once("phoenix", lambda: _peer(run, "phoenix", "phoenix_spans", MAX_SPANS))
-    ours = run.largest_load(engine).whole
+    ours = run.largest_load(engine).whole.ingest
     yield Row(
         "gRPC ingest: rate against Phoenix",
         ours.rate / theirs.rate,
