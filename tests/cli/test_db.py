@@ -15,6 +15,7 @@ from convlog.cli.database import open_database
 from convlog.store import times, tokens
 from convlog.store.database import Database
 from convlog.store.migrate import upgrade
+from convlog.store.rollups import ROLLUPS
 from tests.support.databases import CITUS_URL
 from tests.support.fleet import answers, contents, fill, run
 from tests.support.records import converted, store
@@ -33,9 +34,9 @@ def problems(url, *flags, exits=1):
 @pytest.mark.parametrize(
     ("table", "damage"),
     [
-        ("usage", "UPDATE usage SET n = n + 1 WHERE status = 3"),
-        ("usage", "DELETE FROM usage WHERE status = 1"),
-        ("usage", "INSERT INTO usage VALUES (1, 1, 1, 1, 1, 1, 1, 0)"),
+        *((r.table.name, f"UPDATE {r.table.name} SET n = n + 1 WHERE status = 1") for r in ROLLUPS),
+        ("mix_periods", "DELETE FROM mix_periods WHERE status = 1"),
+        ("mix_periods", "INSERT INTO mix_periods VALUES (1, 1, 1, 1, 1, 1, 1, 0)"),
         ("outcomes", "UPDATE outcomes SET period = period + 999 WHERE status = 2"),
     ],
 )
@@ -52,7 +53,7 @@ def test_verify_finds_a_wrong_count_and_rebuild_mends_it(db, database_url, table
 
 def test_verify_finds_whatever_content_is_missing(db, database_url):
     fill(db)
-    content = "graphs details variants failures converters mix_variants mix_ops mixes models"
+    content = "graphs details variants failures converters mix_variants mixes models"
     for table in ("ops", "projects", *content.split()):
         execute(db, f"DELETE FROM {table}")
         lines = run("verify", "--db", database_url, exits=1).stdout.splitlines()

@@ -7,7 +7,7 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import text
 
 from convlog.errors import ConvlogError
-from convlog.store import rollups, tables
+from convlog.store import tables, writer
 from convlog.store.database import Database, QueryTimeout, Unavailable
 from convlog.store.queries.filters import Filter
 from convlog.store.queries.scope import reading
@@ -46,7 +46,7 @@ def test_a_reader_keeps_its_snapshot_and_does_not_hold_up_a_writer(db, database_
 def test_a_batch_that_fails_midway_leaves_nothing_and_can_be_sent_again(db, monkeypatch):
     record = converted("m", "2026-01-01", "ADD")
     with monkeypatch.context() as patch:
-        patch.setattr(rollups, "count", lambda *_: 1 / 0)
+        patch.setattr(writer, "_write_details", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             store(db, record)
     assert store(db, record) == [True]

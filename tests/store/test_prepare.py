@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from convlog.errors import FormatError
+from convlog.formats.protowire import delimited
 from convlog.store import identity, times
 from convlog.store.names import MAX_NAME_LENGTH, name
 from convlog.store.prepare import prepare
@@ -15,7 +16,7 @@ from convlog.store.queries.ops import top_ops
 from convlog.store.queries.records import find_record, list_records
 from convlog.store.queries.scope import reading
 from convlog.wire.limits import MAX_RECORD_OPS
-from convlog.wire.messages import Conversion, RawLogText, RawOpCounts, TocoConversionLog
+from convlog.wire.messages import Conversion, RawConversion, RawOpCounts, TocoConversionLog
 from tests.support.records import at, converted, failed, log_of, store
 
 ID = "0194f2a0-7c1e-7b55-8f00-3a9d6c1e2b47"
@@ -49,12 +50,35 @@ def read_back(db, record):
 )
 def test_a_bad_record_is_refused_with_its_reason(fields, reason):
     with pytest.raises(FormatError, match=reason):
-        prepare(Conversion(**{"id": ID, **fields}), times.now())
+        prepare(Conversion(**{"id": ID, **fields}).SerializeToString(), times.now())
+
+
+@pytest.mark.parametrize("part", ["log", "source_log", "failure", "output"])
+def test_damage_is_found_in_the_parts_that_are_not_parsed_each_time(part):
+    number = Conversion.DESCRIPTOR.fields_by_name[part].number
+    # Each has a message in field 2 or 5, and no field can start with 0x0f.
+    damage = delimited(number, delimited(5 if part == "output" else 2, b"\x0f"))
+    data = converted("m", 1, "ADD").SerializeToString()
+    prepare(data, 1)
+    for _ in range(2):
+        with pytest.raises(FormatError, match="damaged"):
+            prepare(data + damage, 1)
+
+
+@given(st.permutations(["ADD", "MUL", "PAD"]), st.sampled_from(["2.20.0", "2.21.0"]))
+def test_a_graph_is_the_same_in_any_order_of_its_bytes_and_under_any_version(order, version):
+    def prepared(names, version):
+        logs = [{"built_in_ops": {op: 1}} for op in names] + [{"tf_lite_version": version}]
+        return prepare(b"".join(Conversion(id=ID, log=log).SerializeToString() for log in logs), 1)
+
+    usual, other = prepared(sorted(order), "2.9.0"), prepared(order, version)
+    assert (other.fact.graph_id, other.graph.body()) == (usual.fact.graph_id, usual.graph.body())
+    assert other.details.converter == ("", version)
 
 
 def test_a_log_at_the_op_limit_is_taken():
     record = Conversion(id=ID, log={"built_in_ops": {"ADD": MAX_RECORD_OPS}})
-    assert prepare(record, times.now()).graph.mix_id
+    assert prepare(record.SerializeToString(), times.now()).graph.mix_id
 
 
 texts = st.text(max_size=12) | st.sampled_from(["a\0b", "x" * 5_000, "ab" * 32, "AB" * 32])
@@ -99,7 +123,7 @@ def test_bytes_that_are_not_utf8_are_kept_in_the_log_and_replaced_in_answers(db)
     stray = b"a\xff\0"
     record.log.MergeFromString(
         RawOpCounts(custom_ops=[{"name": stray, "count": 2}]).SerializeToString()
-        + RawLogText(os_version=stray, model_hash=stray).SerializeToString()
+        + RawConversion.Log(os_version=stray, model_hash=stray).SerializeToString()
         + b"\x0a\x03"
         + stray
     )
@@ -175,4 +199,7 @@ def test_ids_never_change():
     assert identity.project_id("default") == 5300166245519091062
     assert identity.model_id("default", "m") == 6501576365742940689
     assert identity.log_id(log_of("ADD", "FlexErf"), "m") == "91af167e-38f6-5c77-8f76-c4b8a3646246"
-    assert prepare(converted("m", 1, "ADD", "FlexErf"), 1).fact.mix_id == 4591254211609579501
+    assert (
+        prepare(converted("m", 1, "ADD", "FlexErf").SerializeToString(), 1).fact.mix_id
+        == 4591254211609579501
+    )

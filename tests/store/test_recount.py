@@ -17,6 +17,7 @@ from convlog.store.queries import (
     failures,
     fixes,
     models,
+    one_op,
     ops,
     records,
     signatures,
@@ -43,7 +44,7 @@ def matching(sent, by):
         and allows(by.converters, each.converter)
         and allows(by.converter_versions, each.version)
         and (by.since or 0) <= each.ts < (by.until or math.inf)
-        and all(each.team and value in (None, each.team) for _, value in by.tags)
+        and all(tag in each.tags and value in (None, each.tags[tag]) for tag, value in by.tags)
     ]
 
 
@@ -118,7 +119,7 @@ def check_ops(scope, sent, by, only_latest):
         def uses(each, name=name):
             return [use for use in each.ops if use[0] == name]
 
-        detail = ops.op_detail(scope, op, only_latest)
+        detail = one_op.op_detail(scope, op, only_latest)
         assert counts(detail) == tally(some, lambda s: [0] * len(uses(s))).get(0, (0, 0, 0))
         found = {v.version: counts(v) for v in detail.versions}
         assert found == tally(some, lambda s: [use[1] for use in uses(s)])
@@ -126,8 +127,8 @@ def check_ops(scope, sent, by, only_latest):
         assert found == tally(some, lambda s: [use[2] for use in uses(s)])
         for key, items, keys in (
             (lambda i: i.signature, signatures.op_signatures, lambda s, use: make.signature(*use)),
-            (lambda i: (i.project, i.model), ops.op_models, lambda s, use: s.who),
-            (lambda i: i.start, ops.op_series, lambda s, use: period(s.ts, "day")),
+            (lambda i: (i.project, i.model), one_op.op_models, lambda s, use: s.who),
+            (lambda i: i.start, one_op.op_series, lambda s, use: period(s.ts, "day")),
         ):
             answer = items(scope, op, latest=only_latest)
             found = {key(i): (i.occurrences, i.conversions) for i in answer if i.conversions}
@@ -247,7 +248,8 @@ def test_every_aggregate_equals_a_recount(db, sent, late, some_filters, random):
     # A later page of a list must not count these.
     make.store(db, *(each.record() for each in late))
     window = Filter(since=some_filters[0].since, until=some_filters[0].until, now=NOW)
-    for by in (window, *some_filters):
+    tagged = replace(window, tags=(("team", random.choice(["x", None])),))
+    for by in (window, tagged, *some_filters):
         with reading(db, replace(by, as_of=pin)) as scope:
             check_summary(scope, sent, by)
             check_ops(scope, sent, by, only_latest=random.random() < 0.4)

@@ -2,7 +2,6 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from copy import copy
 
 import pytest
 from hypothesis import given, settings
@@ -25,7 +24,7 @@ def refill(db, records):
     with db.write() as connection:
         for table in tables.metadata.sorted_tables:
             connection.execute(table.delete())
-    write(db, [prepare(copy(record), NOW) for record in records])
+    write(db, [prepare(record.SerializeToString(), NOW) for record in records])
     return contents(db)
 
 
@@ -90,7 +89,7 @@ def test_content_that_comes_back_into_use_during_a_prune_stays(db, monkeypatch, 
         if content.table.name == table and unused:
             with monkeypatch.context() as patch:
                 patch.setattr(times, "now", lambda: now() - lag)
-                assert write(db, [prepare(copy(new), NOW)]) == [True]
+                assert write(db, [prepare(new.SerializeToString(), NOW)]) == [True]
         return unused
 
     monkeypatch.setattr(sweep, "_find_unused", find_then_write)

@@ -4,10 +4,14 @@ import json
 import shutil
 
 import pytest
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import MetaData, create_engine, inspect, text
 
 from convlog.store import archive
 from convlog.store.database import Database
-from convlog.store.migrate import upgrade
+from convlog.store.migrate import MIGRATIONS, upgrade
+from tests.support.databases import CITUS_URL
 from tests.support.fleet import run, serving
 from tests.support.needs import DATA
 
@@ -44,6 +48,46 @@ def test_its_database_opens_and_knows_its_own_records(folder, tmp_path):
     run("upgrade", "--db", copy)
     assert run("import", folder / "convlog.export", "--db", copy).stdout.startswith("Imported 0 ")
     check(copy, folder)
+
+
+@each_release
+@pytest.mark.filterwarnings("ignore:.*expression-based index")
+def test_its_rows_are_migrated_on_every_database(folder, database_url):
+    revision = folder.name.split("-")[1]
+    source = create_engine(f"sqlite:///file:{folder}/convlog.sqlite?immutable=1&uri=true")
+    with Database(database_url) as db, source.connect() as stored:
+        with db.write() as connection:
+            drop_everything(connection)
+            config = Config()
+            config.set_main_option("script_location", str(MIGRATIONS))
+            config.attributes["connection"] = connection
+            command.upgrade(config, revision)
+        with db.write() as connection:
+            like = "none"
+            for table in tables_of(connection):
+                if database_url == CITUS_URL and table.name not in ("tokens", "runtimes"):
+                    shard = (
+                        "SELECT create_distributed_table(:t, 'project_id', colocate_with => :like)"
+                    )
+                    connection.execute(text(shard), {"t": table.name, "like": like})
+                    like = table.name
+                if rows := stored.execute(table.select()).mappings().all():
+                    connection.execute(table.insert(), rows)
+    source.dispose()
+    run("upgrade", "--db", database_url)
+    check(database_url, folder)
+
+
+def tables_of(connection):
+    metadata = MetaData()
+    metadata.reflect(connection, only=lambda name, _: name != "alembic_version")
+    return metadata.sorted_tables
+
+
+def drop_everything(connection):
+    """Citus comes migrated."""
+    for table in inspect(connection).get_table_names():
+        connection.execute(text(f"DROP TABLE {table} CASCADE"))
 
 
 @each_release

@@ -2,7 +2,6 @@
 
 import uuid
 from contextlib import contextmanager
-from copy import copy
 
 from click.testing import CliRunner
 from fastapi.testclient import TestClient
@@ -59,7 +58,8 @@ def history():
 
 def fill(db):
     records = history()
-    write(db, [prepare(copy(record), START + 40 * DAY + n) for n, record in enumerate(records)])
+    sent = enumerate(record.SerializeToString() for record in records)
+    write(db, [prepare(data, START + 40 * DAY + n) for n, data in sent])
     save_runtime(db, Profile("phone", "a test", {"ADD": frozenset([1, 2])}), None)
     save_runtime(db, Profile("watch", "a test", {"CONV_2D": frozenset([1])}), "vision")
     return records

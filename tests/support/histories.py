@@ -6,19 +6,19 @@ from hypothesis import strategies as st
 
 from convlog.store import tables
 from convlog.store.queries.filters import Filter
-from convlog.store.rollups import USAGE
+from convlog.store.rollups import MIX_PERIODS
 from convlog.store.times import DAY
 from tests.support import records as make
 
 STATUSES = ("succeeded", "failed", "crashed", "interrupted")
 FINISHED = STATUSES[:3]
-START = 1_270 * USAGE.width
+START = 1_270 * MIX_PERIODS.width
 NOW = START + 50 * DAY
 
-# Times cluster on the borders of both rollups' periods, where a count would go wrong.
+# Times cluster on the borders and middles of the rollups' periods, where a count would go wrong.
 moments = st.builds(
     lambda day, nudge: START + day * DAY + nudge,
-    st.sampled_from([0, 1, 2, 15, 16, 17, 31, 32, 33, 44, 45, 48]),
+    st.sampled_from([0, 1, 2, 8, 15, 16, 17, 24, 31, 32, 33, 44, 45, 48]),
     st.sampled_from([-1, 0, 1, DAY // 2]),
 )
 op_lists = st.lists(
@@ -56,6 +56,10 @@ class Sent:
         return self.project, self.model
 
     @property
+    def tags(self):
+        return {"team": self.team, "mode": self.option} if self.team else {}
+
+    @property
     def ops(self):
         return self.all_ops if self.status == "succeeded" else ()
 
@@ -70,7 +74,7 @@ class Sent:
             "status": f"STATUS_{self.status.upper()}",
             "converter": self.converter,
             "version": self.version,
-            "tags": {"team": self.team} if self.team else {},
+            "tags": self.tags,
             "duration_us": self.duration,
             "options": {"mode": self.option},
             "output": {"variant": self.variant},
@@ -112,7 +116,7 @@ filters = st.builds(
     statuses=sometimes(st.sampled_from(STATUSES)),
     converters=sometimes(tools),
     converter_versions=sometimes(versions),
-    tags=sometimes(st.sampled_from([("team", "x"), ("team", None)])),
+    tags=sometimes(st.sampled_from([("team", "x"), ("team", None), ("mode", "on")])),
     now=st.just(NOW),
 )
 

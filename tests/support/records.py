@@ -2,7 +2,6 @@
 
 import uuid
 from collections import Counter
-from copy import copy
 from datetime import datetime
 
 from convlog.store import times
@@ -74,4 +73,4 @@ def status_of(record):
 
 
 def store(db, *records):
-    return write(db, [prepare(copy(record), times.now()) for record in records])
+    return write(db, [prepare(record.SerializeToString(), times.now()) for record in records])

@@ -11,16 +11,17 @@ from google.protobuf import json_format
 from google.protobuf.message import DecodeError, Message
 
 from convlog.errors import FormatError
+from convlog.formats import protowire
 from convlog.formats.toco_logs import converter_of, is_source_log, unconverted
 from convlog.server.fields import count_fields, count_json_values
 from convlog.server.limits import MAX_GZIP_MEMBERS, MAX_JSON_VALUES, MAX_RECORD_FIELDS, too_large
 from convlog.server.problems import Problem
 from convlog.store.identity import log_id
+from convlog.store.prepare import DAMAGED, Rejected
 from convlog.wire.limits import MAX_BATCH_RECORDS, MAX_REQUEST_BYTES
 from convlog.wire.messages import (
     Conversion,
     IngestRequest,
-    RawIngestRequest,
     Status,
     TocoConversionLog,
 )
@@ -32,6 +33,7 @@ M = TypeVar("M", bound=Message)
 
 _REASON_CHARACTERS = 300
 _SPARE_FIELDS = 100  # of a request, beside its records
+_RECORD_FIELD = 1, protowire.DELIMITED  # IngestRequest.conversions
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32  # tells them apart by the header
 _JSON_OBJECT = re.compile(r'\s*\{\s*["}]')
 
@@ -46,14 +48,8 @@ class Body:
 
 
 @dataclass(frozen=True)
-class Unreadable:
-    id: str
-    reason: str
-
-
-@dataclass(frozen=True)
 class Batch:
-    records: Iterable[Conversion | Unreadable]
+    records: Iterable[bytes | memoryview | Rejected]  # serialized Conversions
     size: int  # in bytes, after decompression
     dropped: int = 0
 
@@ -61,14 +57,7 @@ class Batch:
 def read_batch(body: Body) -> Batch:
     data = inflate(body)
     if not _is_json(data, body.syntax):
-        try:
-            limit = MAX_BATCH_RECORDS + _SPARE_FIELDS
-            _check_length(count_fields(data, RawIngestRequest.DESCRIPTOR, limit) - _SPARE_FIELDS)
-            raw = RawIngestRequest.FromString(data)
-        except DecodeError as error:
-            raise _not_protobuf("convlog.v1.IngestRequest") from error
-        _check_length(len(raw.conversions))
-        return Batch(map(_binary_record, raw.conversions), len(data), raw.dropped)
+        return _binary_batch(data)
 
     document = _load_json(data)
     records = document.get("conversions") or []
@@ -91,7 +80,8 @@ def read_log(body: Body, project: str, model: str) -> tuple[Conversion, int]:
         log = _from_json(_load_json(data), TocoConversionLog())
     else:
         try:
-            log = _from_binary(data, TocoConversionLog())
+            _check_fields(data, TocoConversionLog)
+            log = TocoConversionLog.FromString(data)
         except DecodeError as error:
             raise _not_protobuf("toco.TocoConversionLog") from error
     if is_source_log(log):
@@ -147,22 +137,36 @@ def _not_protobuf(name: str) -> Problem:
     return Problem(400, f"the body is not a binary {name}; {advice}")
 
 
-def _from_binary(data: bytes, message: M) -> M:
+def _check_fields(data: bytes | memoryview, message: type[Message]) -> None:
     # No field takes less than a byte, so the usual record needs no count.
     limit = MAX_RECORD_FIELDS
     if len(data) > limit and count_fields(data, message.DESCRIPTOR, limit) > limit:
         raise FormatError(f"a record may hold at most {limit:,} fields, ops and signatures in all")
-    message.ParseFromString(data)
-    return message
 
 
-def _binary_record(data: bytes) -> Conversion | Unreadable:
+def _binary_batch(data: bytes) -> Batch:
+    """The records are views of the request: parsing it would copy them all twice."""
+    records, others = [], IngestRequest()
     try:
-        return _from_binary(data, Conversion())
+        for count, field in enumerate(protowire.fields(memoryview(data)), start=1):
+            if field[:2] == _RECORD_FIELD:
+                records.append(field.value)
+            else:
+                others.MergeFromString(bytes(field.whole))
+            _check_length(max(len(records), count - _SPARE_FIELDS))
+    except (FormatError, DecodeError) as error:
+        raise _not_protobuf("convlog.v1.IngestRequest") from error
+    return Batch(map(_binary_record, records), len(data), others.dropped)
+
+
+def _binary_record(data: memoryview) -> memoryview | Rejected:
+    try:
+        _check_fields(data, Conversion)
     except FormatError as error:
-        return Unreadable("", str(error))
+        return Rejected("", str(error))
     except DecodeError:
-        return Unreadable("", "not a convlog.v1.Conversion: it is damaged, or text is not UTF-8")
+        return Rejected("", DAMAGED)
+    return data
 
 
 def _load_json(data: bytes) -> dict[str, Any]:
@@ -189,16 +193,16 @@ def _from_json(document: dict[str, Any], message: M) -> M:
         raise FormatError(clean(str(error)[:_REASON_CHARACTERS])) from error
 
 
-def _json_record(document: Any) -> Conversion | Unreadable:
+def _json_record(document: Any) -> bytes | Rejected:
     if not isinstance(document, dict):
-        return Unreadable("", "a record must be a JSON object")
+        return Rejected("", "a record must be a JSON object")
     try:
         if isinstance(status := document.get("status"), str):
             document["status"] = _status(status)
-        return _from_json(document, Conversion())
+        return _from_json(document, Conversion()).SerializeToString()
     except FormatError as error:
         record_id = document.get("id")
-        return Unreadable(record_id if isinstance(record_id, str) else "", str(error))
+        return Rejected(record_id if isinstance(record_id, str) else "", str(error))
 
 
 def _status(text: str) -> int:

@@ -103,7 +103,7 @@ async def send_log(
         nonlocal record_id
         record, size = read_log(body, names.project, names.model)
         record_id = record.id
-        return Batch([record], size)
+        return Batch([record.SerializeToString()], size)
 
     reply = await ingest.store(read, len(body.data), grant)
     if reply.rejected:

@@ -12,19 +12,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
 
-from convlog.errors import FormatError, ServiceError
+from convlog.errors import ServiceError
 from convlog.server.access import Grant
-from convlog.server.decode import Batch, Unreadable
+from convlog.server.decode import Batch
 from convlog.server.limits import MIB, Budget
 from convlog.server.metrics import Metrics
 from convlog.server.problems import Problem, problem_of
 from convlog.store import times
 from convlog.store.database import Database
-from convlog.store.names import DEFAULT_PROJECT, name
-from convlog.store.prepare import Prepared, prepare
+from convlog.store.prepare import Prepared, Rejected, prepare
 from convlog.store.writer import write
 from convlog.wire.limits import MAX_BATCH_RECORDS
-from convlog.wire.messages import Conversion, IngestResponse
+from convlog.wire.messages import IngestResponse
 from convlog.wire.text import clean
 
 GROUP_BYTES = 4 * MIB  # A group takes no further request once it is this large.
@@ -98,25 +97,20 @@ class Ingest:
         batch = request.read()
         request.dropped = batch.dropped
         for index, record in enumerate(batch.records):
-            if isinstance(record, Unreadable):
-                reason = record.reason
-            elif not (reason := self._add(request, record)):
-                continue
-            record_id = clean(record.id[:MAX_ECHOED_ID_CHARACTERS])
-            request.reply.rejected.add(index=index, id=record_id, reason=clean(reason))
+            try:
+                request.prepared.append(self._prepared(record, request.grant))
+            except Rejected as no:
+                record_id = clean(no.record_id[:MAX_ECHOED_ID_CHARACTERS])
+                request.reply.rejected.add(index=index, id=record_id, reason=clean(str(no)))
         return batch.size
 
-    def _add(self, request: _Request, record: Conversion) -> str:
-        """Why the record is rejected, if it is."""
+    def _prepared(self, record: bytes | memoryview | Rejected, grant: Grant) -> Prepared:
+        if isinstance(record, Rejected):
+            raise record
+        self._received_us = max(self._received_us + 1, times.now())
         # Another project's record fails its whole request. Senders delete a rejected record but
         # keep a forbidden one, and this one is fine: it only needs the right token.
-        record.project = request.grant.narrow(name(record.project)) or DEFAULT_PROJECT
-        self._received_us = max(self._received_us + 1, times.now())
-        try:
-            request.prepared.append(prepare(record, self._received_us))
-        except FormatError as error:
-            return str(error)
-        return ""
+        return prepare(record, self._received_us, grant.narrow)
 
     def _commit(self, group: list[_Request]) -> None:
         if not group:

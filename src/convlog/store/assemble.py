@@ -1,6 +1,5 @@
 """Puts a record back together from the parts that prepare.py split it into."""
 
-import uuid
 import zlib
 from typing import Any
 
@@ -44,9 +43,15 @@ def with_parts(facts: FromClause) -> Select[*tuple[Any, ...]]:
     )
 
 
+def spelt_id(record_id: bytes) -> str:
+    """As `uuid.UUID` spells it, in a quarter of the time."""
+    digits = record_id.hex()
+    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+
+
 def without_graphs(row: Any) -> Conversion:
     record = Conversion(
-        id=str(uuid.UUID(bytes=row.id)),
+        id=spelt_id(row.id),
         model=row.model,
         status=row.status,
         start_time_us=row.ts,

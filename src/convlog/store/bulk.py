@@ -4,13 +4,15 @@ Rows are tuples in the order of the table's columns. They go in sorted, so that 
 take their locks in one order.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from sqlalchemy import Connection, Table
 from sqlalchemy.dialects import postgresql
+
+from convlog.store import arrays
 
 Row = tuple[Any, ...]
 Key = tuple[Any, int]  # the id that leads a table's key, and the project's
@@ -29,8 +31,10 @@ def existing(connection: Connection, table: Table, keys: Collection[Key]) -> set
         while chunk := tuple(islice(ids, SQLITE_IDS_A_STATEMENT)):
             found += connection.exec_driver_sql(f"{query} IN ({_marks(len(chunk))})", chunk).all()
     elif keys:
-        found += connection.exec_driver_sql(f"{query} = ANY({_arrays(table)[0]})", ([*ids],)).all()
-    return {(id_, project) for id_, project in found}.intersection(keys)
+        kind = _kinds(table)[0]
+        wanted = arrays.encode(kind, [*ids])
+        found += connection.exec_driver_sql(f"{query} = ANY(%b::{kind}[])", (wanted,)).all()
+    return set(map(tuple, found)).intersection(keys)
 
 
 def insert(connection: Connection, table: Table, rows: Iterable[Row]) -> None:
@@ -52,9 +56,38 @@ def insert_new(connection: Connection, table: Table, rows: Mapping[Key, Row]) ->
 
 def add_counts(connection: Connection, table: Table, counts: Mapping[Row, int]) -> None:
     """Add to the `n` of each key's row, making the row if need be."""
+    _insert(connection, table, _counted(counts), _adding(table))
+
+
+def add_first_counts(connection: Connection, table: Table, counts: Mapping[Row, int]) -> set[Row]:
+    """As `add_counts`, and says which keys had no row."""
+    rows = _counted(counts)
+    totals = _insert_returning(connection, table, rows, f"{_adding(table)} RETURNING *")
+    return {row[:-1] for row in set(map(tuple, totals)).intersection(rows)}
+
+
+def _counted(counts: Mapping[Row, int]) -> list[Row]:
+    return sorted([(*key, n) for key, n in counts.items()])
+
+
+@cache
+def _adding(table: Table) -> str:
     key = ", ".join(column.name for column in table.primary_key)
-    suffix = f"ON CONFLICT ({key}) DO UPDATE SET n = {table.name}.n + excluded.n"
-    _insert(connection, table, sorted((*row, n) for row, n in counts.items()), suffix)
+    return f"ON CONFLICT ({key}) DO UPDATE SET n = {table.name}.n + excluded.n"
+
+
+def _insert_returning(
+    connection: Connection, table: Table, rows: list[Row], suffix: str
+) -> Iterator[Any]:
+    if not _is_sqlite(connection):
+        yield from _insert(connection, table, rows, suffix)
+        return
+    # SQLite's driver drops what a statement returns when it is run for many rows.
+    start, marks = f"INSERT INTO {table.name} ({_columns(table)})", f"({_marks(len(table.c))})"
+    for first in range(0, len(rows), SQLITE_IDS_A_STATEMENT):
+        chunk = rows[first : first + SQLITE_IDS_A_STATEMENT]
+        statement = f"{start} VALUES {','.join([marks] * len(chunk))} {suffix}"
+        yield from connection.exec_driver_sql(statement, tuple(chain(*chunk))).all()
 
 
 def _insert(connection: Connection, table: Table, rows: list[Row], suffix: str) -> Iterable[Any]:
@@ -63,8 +96,9 @@ def _insert(connection: Connection, table: Table, rows: list[Row], suffix: str) 
     start = f"INSERT INTO {table.name} ({_columns(table)})"
     if _is_sqlite(connection):
         return connection.exec_driver_sql(f"{start} VALUES ({_marks(len(table.c))}) {suffix}", rows)
-    columns = tuple(map(list, zip(*rows, strict=True)))
-    source = f"SELECT * FROM unnest({', '.join(_arrays(table))})"
+    kinds, nullable = _kinds(table), (bool(column.nullable) for column in table.c)
+    columns = tuple(map(arrays.encode, kinds, zip(*rows, strict=True), nullable))
+    source = f"SELECT * FROM unnest({', '.join(f'%b::{kind}[]' for kind in kinds)})"
     return connection.exec_driver_sql(f"{start} {source} {suffix}", columns)
 
 
@@ -82,6 +116,5 @@ def _columns(table: Table) -> str:
 
 
 @cache
-def _arrays(table: Table) -> list[str]:
-    """A binary array parameter for each column."""
-    return [f"%b::{column.type.compile(_POSTGRESQL)}[]" for column in table.c]
+def _kinds(table: Table) -> list[str]:
+    return [column.type.compile(_POSTGRESQL) for column in table.c]

@@ -21,8 +21,8 @@ CONTENT = (
     Content(tables.details, ("details_id", "failure_details_id"), parts=(tables.tags,)),
     Content(tables.failures, ("failure_id",), parts=(tables.blockers,)),
     Content(tables.converters, ("converter_id",)),
-    Content(tables.mixes, ("mix_id", "source_mix_id"), parts=(tables.mix_ops, tables.mix_variants)),
-    Content(tables.ops, ("op_id",), users=tables.mix_ops),
+    Content(tables.mixes, ("mix_id", "source_mix_id"), parts=(tables.mix_variants,)),
+    Content(tables.ops, ("op_id",), users=tables.mix_variants),
     Content(tables.models, ("model_id",), parts=(tables.variants,)),
     Content(tables.projects, ("project_id",), users=tables.models),
 )

@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
 from convlog.errors import ConvlogError, ServiceError
+from convlog.store import arrays
 
 QUERY_SECONDS = 20.0
 READERS = 8
@@ -200,4 +201,5 @@ def _postgresql_engine(url: URL, writes: bool) -> Engine:
             "prepare_threshold": None,
         },
     )
+    event.listen(engine, "connect", lambda driver, _: arrays.register(driver))
     return engine if writes else engine.execution_options(postgresql_readonly=True)

@@ -88,10 +88,5 @@ def _delete_facts(connection: Connection, which: ColumnElement[bool]) -> int:
     """Only the rows really deleted are counted out: another replica may have been quicker."""
     rows = connection.execute(delete(conversions).where(which).returning(conversions))
     facts = [Fact(*row) for row in rows]
-    rollups.count(connection, facts, -1)
-    for rollup in rollups.ROLLUPS:
-        table = rollup.table
-        keys = [rollup.key(fact, fact.ts // rollup.width) for fact in facts]
-        near = (table.c[index].in_({key[index] for key in keys}) for index in (0, 1))
-        connection.execute(delete(table).where(*near, table.c.n <= 0))
+    rollups.count_out(connection, facts)
     return len(facts)

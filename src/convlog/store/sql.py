@@ -36,11 +36,20 @@ def plan_for(connection: Connection, query: Select[*tuple[Any, ...]]) -> None:
     """Holds PostgreSQL to an index for each look-up, while leaving it free to scan a rollup.
 
     It expects one row from a join on an id and its project, and so would scan a whole table for
-    each of thousands.
+    each of thousands, or sort what it should hash.
     """
     if connection.dialect.name == "postgresql":
-        joins = any(isinstance(part, Join) for part in visitors.iterate(query))
-        connection.exec_driver_sql(f"SET LOCAL enable_seqscan = {'off' if joins else 'on'}")
+        hashed = bool(query.get_execution_options().get("hashed"))
+        lookups = not hashed and any(isinstance(part, Join) for part in visitors.iterate(query))
+        connection.exec_driver_sql(
+            f"SET LOCAL enable_seqscan = {not lookups};"
+            f" SET LOCAL enable_sort = {not hashed}; SET LOCAL enable_nestloop = {not hashed}"
+        )
+
+
+def hashed(query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
+    """Tells `plan_for` that its joins take in whole tables, and are no look-ups."""
+    return query.execution_options(hashed=True)
 
 
 def same(left: FromClause, right: FromClause, *columns: str) -> ColumnElement[bool]:

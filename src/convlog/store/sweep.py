@@ -26,7 +26,7 @@ from sqlalchemy import (
 from convlog.store import locks, times
 from convlog.store.content import CONTENT, Content
 from convlog.store.database import Database
-from convlog.store.rollups import OUTCOMES
+from convlog.store.rollups import fact_column
 from convlog.store.sql import total
 from convlog.store.tables import conversions, outcomes
 
@@ -126,7 +126,7 @@ def _census(connection: Connection, since: int, project_id: int | None) -> Censu
     day = outcomes.c.project_id, outcomes.c.period
     every = select(*day, total(outcomes.c.n)).where(*_of(outcomes, project_id)).group_by(*day)
     census = Counter({(project, period): n for project, period, n in connection.execute(every)})
-    late = select(conversions.c.project_id, OUTCOMES.period(conversions.c.ts))
+    late = select(conversions.c.project_id, fact_column("period"))
     late = late.where(conversions.c.batch >= since, *_of(conversions, project_id))
     facts = late.subquery()
     for project, period, n in connection.execute(select(facts, func.count()).group_by(*facts.c)):

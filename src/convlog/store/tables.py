@@ -69,8 +69,7 @@ mixes = _table(
     needs_flex=Boolean,
     needs_custom=Boolean,
 )
-mix_ops = _table("mix_ops", _content("mix_id", op_id=BigInteger), n=BigInteger)
-# The same counts, split. Version 0 and an empty type are unknown.
+# How often each op occurs, by version and data type. Version 0 and an empty type are unknown.
 mix_variants = _table(
     "mix_variants",
     _content("mix_id", op_id=BigInteger, version=Integer, data_type=Text),
@@ -108,10 +107,10 @@ conversions = _table(
 _c = conversions.c
 # Queries spell these two exactly so, or neither database would match them to their index.
 FAILED = "failure_id <> 0"
-HASH_PREFIX_BYTES = 4
+HASH_PREFIX_BYTES = 2  # so few that PostgreSQL stores each once, with a list of its rows
 HASH_PREFIX = f"substr(file_hash, 1, {HASH_PREFIX_BYTES})"
 
-Index("ix_conversions_time", _c.ts, _c.project_id, _c.mix_id)
+Index("ix_conversions_time", _c.ts, _c.project_id)
 Index("ix_conversions_batch", _c.batch)
 Index("ix_conversions_model", _c.model_id, _c.ts, _c.converter_id, _c.variant_id, _c.status)
 Index("ix_conversions_duration", _c.converter_id, _c.duration, _c.ts, _c.project_id)
@@ -123,13 +122,42 @@ Index(
     postgresql_where=text(FAILED),
 )
 
-# The two rollups. rollups.py says how a fact is counted in each.
-usage = _table(
-    "usage",
+# The rollups. rollups.py says what each is for.
+_USE: dict[str, _Type] = dict.fromkeys(
+    ("project_id", "model_id", "mix_id", "source_mix_id"), BigInteger
+)
+# Together, since PostgreSQL would pad each to 8 bytes.
+_WHEN: dict[str, _Type] = {"period": Integer, "status": SmallInteger}
+mix_periods = _table(
+    "mix_periods",
+    {**_WHEN, **_USE, "converter_id": BigInteger},
+    n=BigInteger,
+)
+mix_days = _table(
+    "mix_days",
+    {**_WHEN, "project_id": BigInteger, "mix_id": BigInteger},
+    n=BigInteger,
+)
+converter_totals = _table(
+    "converter_totals",
     {
-        **dict.fromkeys(("project_id", "model_id", "mix_id", "source_mix_id"), BigInteger),
-        "converter_id": BigInteger,
-        "period": Integer,
+        **dict.fromkeys(("converter_id", "project_id", "model_id"), BigInteger),
+        "status": SmallInteger,
+        "timed": Boolean,
+    },
+    n=BigInteger,
+)
+mix_totals = _table("mix_totals", {**_USE, "status": SmallInteger}, n=BigInteger)
+tag_totals = _table(
+    "tag_totals", {"name": Text, "value": Text, **_USE, "status": SmallInteger}, n=BigInteger
+)
+# An empty id is no graph.
+graph_totals = _table(
+    "graph_totals",
+    {
+        **_USE,
+        **dict.fromkeys(("graph_id", "source_graph_id"), LargeBinary),
+        "variant_id": Integer,
         "status": SmallInteger,
     },
     n=BigInteger,

@@ -101,7 +101,7 @@ def import_(db: Database, file: IO[bytes]) -> Imported:
         for kind, body in archive.read(file):
             if kind == archive.CONVERSION:
                 record, received = _read_conversion(body, graphs)
-                batch_bytes += record.ByteSize()
+                batch_bytes += len(record)
                 batch.append(prepare(record, received))
                 if len(batch) >= RECORDS_A_PAGE or batch_bytes > MAX_BATCH_BYTES:
                     store()
@@ -126,7 +126,7 @@ def import_(db: Database, file: IO[bytes]) -> Imported:
     return imported
 
 
-def _read_conversion(body: bytes, graphs: list[bytes]) -> tuple[Conversion, int]:
+def _read_conversion(body: bytes, graphs: list[bytes]) -> tuple[bytes, int]:
     received, *numbers = _CONVERSION_HEAD.unpack_from(body)
     record = Conversion.FromString(body[_CONVERSION_HEAD.size :])
     for log, number in zip((record.log, record.source_log), numbers, strict=True):
@@ -136,7 +136,7 @@ def _read_conversion(body: bytes, graphs: list[bytes]) -> tuple[Conversion, int]
             if not unpacker.eof:
                 raise archive.damaged("a graph does not end")
             log.MergeFromString(data)
-    return record, received
+    return record.SerializeToString(), received
 
 
 def _token_to_json(token: Any) -> bytes:

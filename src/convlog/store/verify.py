@@ -72,13 +72,12 @@ def _checks() -> Iterator[tuple[Table, str, Query]]:
     facts = tables.conversions
     known = exists().where(same(facts, tables.variants, "model_id", "variant_id"))
     yield facts, "variant_id is missing from variants", select(facts.c.project_id).where(~known)
-    for part in (tables.mix_ops, tables.mix_variants):
-        yield tables.mixes, f"op_count differs from the sum in {part.name}", _incomplete(part)
+    yield tables.mixes, "op_count differs from the sum in mix_variants", _incomplete()
 
 
 def _recount(rollup: Rollup) -> Query:
     keys = [rollup.from_facts(column.name) for column in rollup.table.primary_key]
-    return select(*keys, func.count().label("n")).group_by(*keys)
+    return select(*keys, func.count().label("n")).select_from(rollup.counted).group_by(*keys)
 
 
 def _miscounted(rollup: Rollup) -> Query:
@@ -98,8 +97,8 @@ def _dangling(content: Content, column: str) -> Query:
     return select(users.c.project_id).where(is_set, ~stored)
 
 
-def _incomplete(part: Table) -> Query:
-    mixes = tables.mixes
+def _incomplete() -> Query:
+    mixes, part = tables.mixes, tables.mix_variants
     key = mixes.c.project_id, mixes.c.mix_id, mixes.c.op_count
     query = select(*key).select_from(mixes.outerjoin(part, same(mixes, part, "mix_id")))
     return query.group_by(*key).having(func.coalesce(total(part.c.n), 0) != mixes.c.op_count)

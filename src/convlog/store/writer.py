@@ -1,6 +1,5 @@
 """Stores a batch in one transaction: its facts, any content new to the project, and the counts."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
@@ -9,10 +8,9 @@ from sqlalchemy import Connection, Table
 from convlog.ops.versions import min_runtime
 from convlog.store import bulk, identity, locks, rollups, tables, times
 from convlog.store.database import Database
+from convlog.store.details import Group, Tags
 from convlog.store.graphs import Graph
-from convlog.store.names import name
 from convlog.store.prepare import Prepared
-from convlog.wire.messages import Conversion
 
 MIX_ROWS_AT_A_TIME = 20_000
 
@@ -32,10 +30,13 @@ def write(db: Database, records: Sequence[Prepared]) -> list[bool]:
         facts = {key: (*records[index].fact[:-1], batch) for key, index in first.items()}
         added = bulk.insert_new(connection, tables.conversions, facts)
         new = [records[index] for index in sorted(first[key] for key in added)]
-        _write_names(connection, new)
+        tags = {record.fact.details_id: record.details.tags for record in new}
+        pioneers = rollups.count_in(connection, [record.fact for record in new], tags)
+        # The model and graphs of any other record were stored with an earlier one.
+        first_seen = [new[index] for index in pioneers]
+        _write_models(connection, first_seen)
+        _write_graphs(connection, first_seen)
         _write_details(connection, new)
-        _write_graphs(connection, new)
-        rollups.count(connection, (record.fact for record in new))
     return [key in added and first[key] == index for index, key in enumerate(keys)]
 
 
@@ -47,41 +48,39 @@ def _unstored(
     return (item for item in content.items() if item[0] not in stored)
 
 
-def _write_names(connection: Connection, records: list[Prepared]) -> None:
-    def unstored(table: Table) -> list[tuple[bulk.Key, Prepared]]:
-        column = table.c[0].name
-        wanted = {(id_, r.fact.project_id): r for r in records if (id_ := getattr(r.fact, column))}
-        return list(_unstored(connection, table, wanted))
+def _write_models(connection: Connection, records: list[Prepared]) -> None:
+    models = {(r.fact.model_id, r.fact.project_id): r for r in records}
+    new = list(_unstored(connection, tables.models, models))
+    bulk.insert(connection, tables.projects, {(key[1], r.project) for key, r in new})
+    bulk.insert(connection, tables.models, [(*key, r.model) for key, r in new])
+    variants = {(r.fact.model_id, r.fact.project_id, r.fact.variant_id) for r in records}
+    bulk.insert(connection, tables.variants, variants)
+
+
+def _write_details(connection: Connection, records: list[Prepared]) -> None:
+    bodies: dict[bulk.Key, tuple[bytes, Tags]] = {}
+    converters: dict[bulk.Key, tuple[str, str]] = {}
+    groups: dict[bulk.Key, Group] = {}
+    for record in records:
+        project, details = record.fact.project_id, record.details
+        bodies[details.details_id, project] = details.body, details.tags
+        converters[details.converter_id, project] = details.converter
+        if details.failure_details_id:
+            bodies[details.failure_details_id, project] = details.failure_body, ()
+        if details.group:
+            groups[details.failure_id, project] = details.group
 
     def insert(table: Table, rows: list[bulk.Row]) -> None:
         bulk.insert(connection, table, rows)
 
-    models = unstored(tables.models)
-    insert(tables.projects, list({(r.fact.project_id, r.project) for _, r in models}))
-    insert(tables.models, [(*key, r.model) for key, r in models])
-    variants = {(r.fact.model_id, r.fact.project_id, r.fact.variant_id) for r in records}
-    insert(tables.variants, list(variants))
-    insert(tables.converters, [(*key, *r.converter) for key, r in unstored(tables.converters)])
-    groups = [(key, r.group) for key, r in unstored(tables.failures) if r.group]
-    insert(tables.failures, [(*key, group.fingerprint, group.cause) for key, group in groups])
-    insert(tables.blockers, [(*key, *op) for key, group in groups for op in group.blockers])
-
-
-def _write_details(connection: Connection, records: list[Prepared]) -> None:
-    details: dict[bulk.Key, bytes] = {}
-    for record in records:
-        fact = record.fact
-        details[fact.details_id, fact.project_id] = record.details
-        if fact.failure_details_id:
-            details[fact.failure_details_id, fact.project_id] = record.failure_details
-    new = [(*key, body) for key, body in _unstored(connection, tables.details, details)]
-    bulk.insert(connection, tables.details, new)
-    tags = [
-        (*key, name(tag), name(value))
-        for *key, body in new
-        for tag, value in Conversion.FromString(body).tags.items()
-    ]
-    bulk.insert(connection, tables.tags, tags)
+    new = list(_unstored(connection, tables.details, bodies))
+    insert(tables.details, [(*key, body) for key, (body, _) in new])
+    insert(tables.tags, [(*key, *tag) for key, (_, tags) in new for tag in tags])
+    versions = _unstored(connection, tables.converters, converters)
+    insert(tables.converters, [(*key, *converter) for key, converter in versions])
+    failures = list(_unstored(connection, tables.failures, groups))
+    insert(tables.failures, [(*key, group.fingerprint, group.cause) for key, group in failures])
+    insert(tables.blockers, [(*key, *op) for key, group in failures for op in group.blockers])
 
 
 def _write_graphs(connection: Connection, records: list[Prepared]) -> None:
@@ -102,20 +101,18 @@ def _write_graphs(connection: Connection, records: list[Prepared]) -> None:
 def _write_some_mixes(connection: Connection, mixes: Iterator[tuple[bulk.Key, Graph]]) -> bool:
     """Returns whether there were any."""
     rows: dict[Table, set[bulk.Row]] = {
-        table: set() for table in (tables.ops, tables.mixes, tables.mix_ops, tables.mix_variants)
+        table: set() for table in (tables.ops, tables.mixes, tables.mix_variants)
     }
     for key, graph in mixes:
-        mix, totals = graph.mix(), Counter[int]()
+        mix = graph.mix()
         for use, n in mix.items():
             op_id = identity.op_id(use.name, use.kind)
-            totals[op_id] += n
             rows[tables.ops].add((op_id, key[1], use.name, use.kind))
             rows[tables.mix_variants].add((*key, op_id, use.version, use.data_type, n))
-        rows[tables.mix_ops].update((*key, *total) for total in totals.items())
         runtime = min_runtime((use.name, use.version) for use in mix if use.kind == "builtin")
         kinds = {use.kind for use in mix}
         rows[tables.mixes].add(
-            (*key, totals.total(), runtime, "select" in kinds, "custom" in kinds)
+            (*key, sum(mix.values()), runtime, "select" in kinds, "custom" in kinds)
         )
         if len(rows[tables.mix_variants]) >= MIX_ROWS_AT_A_TIME:
             break

@@ -10,28 +10,6 @@ from google.protobuf.message import Message
 
 POOL: DescriptorPool
 
-class RawIngestRequest(Message):
-    conversions: _c.RepeatedScalarFieldContainer[_b.bytes]
-    dropped: _b.int
-    def __init__(self, *, conversions: Iterable[_b.bytes] | None = ..., dropped: _b.int | None = ...) -> None: ...
-
-class RawOpCounts(Message):
-    class Entry(Message):
-        name: _b.bytes
-        count: _b.int
-        def __init__(self, *, name: _b.bytes | None = ..., count: _b.int | None = ...) -> None: ...
-    built_in_ops: _c.RepeatedCompositeFieldContainer[RawOpCounts.Entry]
-    custom_ops: _c.RepeatedCompositeFieldContainer[RawOpCounts.Entry]
-    select_ops: _c.RepeatedCompositeFieldContainer[RawOpCounts.Entry]
-    def __init__(self, *, built_in_ops: Iterable[RawOpCounts.Entry] | None = ..., custom_ops: Iterable[RawOpCounts.Entry] | None = ..., select_ops: Iterable[RawOpCounts.Entry] | None = ...) -> None: ...
-
-class RawLogText(Message):
-    tf_lite_version: _b.bytes
-    os_version: _b.bytes
-    model_hash: _b.bytes
-    toco_err_logs: _b.bytes
-    def __init__(self, *, tf_lite_version: _b.bytes | None = ..., os_version: _b.bytes | None = ..., model_hash: _b.bytes | None = ..., toco_err_logs: _b.bytes | None = ...) -> None: ...
-
 IODataType: EnumTypeWrapper
 IO_DATA_TYPE_UNKNOWN: _b.int
 FLOAT: _b.int
@@ -198,6 +176,46 @@ class Blocker(Message):
     op: _b.str
     data_type: _b.str
     def __init__(self, *, op: _b.str | None = ..., data_type: _b.str | None = ...) -> None: ...
+
+class RawIngestRequest(Message):
+    conversions: _c.RepeatedScalarFieldContainer[_b.bytes]
+    dropped: _b.int
+    def __init__(self, *, conversions: Iterable[_b.bytes] | None = ..., dropped: _b.int | None = ...) -> None: ...
+
+class RawOpCounts(Message):
+    class Entry(Message):
+        name: _b.bytes
+        count: _b.int
+        def __init__(self, *, name: _b.bytes | None = ..., count: _b.int | None = ...) -> None: ...
+    built_in_ops: _c.RepeatedCompositeFieldContainer[RawOpCounts.Entry]
+    custom_ops: _c.RepeatedCompositeFieldContainer[RawOpCounts.Entry]
+    select_ops: _c.RepeatedCompositeFieldContainer[RawOpCounts.Entry]
+    def __init__(self, *, built_in_ops: Iterable[RawOpCounts.Entry] | None = ..., custom_ops: Iterable[RawOpCounts.Entry] | None = ..., select_ops: Iterable[RawOpCounts.Entry] | None = ...) -> None: ...
+
+class RawConversion(Message):
+    class Log(Message):
+        log_generation_ts: _b.int
+        tf_lite_version: _b.bytes
+        os_version: _b.bytes
+        model_hash: _b.bytes
+        toco_err_logs: _b.bytes
+        def __init__(self, *, log_generation_ts: _b.int | None = ..., tf_lite_version: _b.bytes | None = ..., os_version: _b.bytes | None = ..., model_hash: _b.bytes | None = ..., toco_err_logs: _b.bytes | None = ...) -> None: ...
+    class Output(Message):
+        format: _b.str
+        size_bytes: _b.int
+        def __init__(self, *, format: _b.str | None = ..., size_bytes: _b.int | None = ...) -> None: ...
+    id: _b.str
+    project: _b.str
+    model: _b.str
+    log: RawConversion.Log
+    status: _b.int
+    run_id: _b.str
+    start_time_us: _b.int
+    duration_us: _b.int
+    ci: CiContext
+    source_log: RawConversion.Log
+    output: RawConversion.Output
+    def __init__(self, *, id: _b.str | None = ..., project: _b.str | None = ..., model: _b.str | None = ..., log: RawConversion.Log | None = ..., status: _b.int | None = ..., run_id: _b.str | None = ..., start_time_us: _b.int | None = ..., duration_us: _b.int | None = ..., ci: CiContext | None = ..., source_log: RawConversion.Log | None = ..., output: RawConversion.Output | None = ...) -> None: ...
 
 class IngestRequest(Message):
     conversions: _c.RepeatedCompositeFieldContainer[Conversion]

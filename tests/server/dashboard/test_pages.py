@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from convlog.demo.records import records
 from convlog.server.dashboard import display, responses
 from convlog.server.dashboard.links import named, segment
-from convlog.server.dashboard.pages import converters, ops
+from convlog.server.dashboard.pages import converters
 from convlog.store import times
 from convlog.wire.messages import CiContext, Conversion, TocoConversionLog
 from tests.support.dashboard import MARKUP, Page, days_ago, marked_up
@@ -183,13 +183,9 @@ def test_ops_are_searched_and_sorted(api):
     assert listed("sort=occurrences")[-1] == "CONV_2D"
 
 
-def test_a_very_common_op_is_charted_over_its_last_days_and_says_so(api, monkeypatch):
+def test_an_ops_chart_covers_the_whole_period(api):
     fill(api, *(converted("a", days_ago(days), "ADD") for days in (1, 200)))
     assert sum(chart_of(read(api, "/ops/add?since=all"))["series"][0]["y"]) == 2
-    monkeypatch.setattr(ops, "MAX_CHARTED_CONVERSIONS", 1)
-    page = read(api, "/ops/add?since=all")
-    assert sum(chart_of(page)["series"][0]["y"]) == 1
-    assert "The period's last 90 days" in page.text
 
 
 def test_a_large_comparison_waits_to_be_asked_for(api, monkeypatch):

@@ -20,7 +20,7 @@ from convlog.server.rest.parameters import AnyCase, Filters, parsed
 from convlog.server.rest.values import parse_hash
 from convlog.store.database import Database
 from convlog.store.names import name
-from convlog.store.queries.mixes import OpInRecord, record_ops
+from convlog.store.queries.record_ops import OpInRecord, record_ops
 from convlog.store.queries.records import Record, find_record, list_records, position
 from convlog.store.queries.scope import Scope, reading
 from convlog.wire.readable import readable, to_dict

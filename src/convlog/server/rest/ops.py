@@ -10,18 +10,15 @@ from convlog.server.deps import CanRead, Db
 from convlog.server.rest.pages import MAX_PAGE_ITEMS, OR_CSV, Page, Paged, ranked
 from convlog.server.rest.parameters import AnyCase, Filters, Interval, Kind
 from convlog.store.names import name
-from convlog.store.queries import ops as queries
-from convlog.store.queries import signatures
-from convlog.store.queries.ops import (
+from convlog.store.queries import one_op, ops, signatures
+from convlog.store.queries.one_op import (
     DataTypeUsage,
-    Measure,
-    Op,
     OpDetail,
     OpInModel,
     OpInPeriod,
-    OpUsage,
     VersionUsage,
 )
+from convlog.store.queries.ops import Measure, Op, OpUsage
 from convlog.store.queries.scope import Scope
 from convlog.store.queries.signatures import SignatureUsage
 
@@ -34,7 +31,7 @@ class OpFilters(Filters):
     latest: bool = Field(False, description="Count only each model's latest output.")
 
     def find(self, scope: Scope, op: str) -> Op:
-        return queries.find_op(scope, name(op.strip()), self.kind)
+        return ops.find_op(scope, name(op.strip()), self.kind)
 
 
 class OpList(OpFilters, Paged):
@@ -55,7 +52,7 @@ def list_ops(db: Db, grant: CanRead, query: Annotated[Ranking, Query()]) -> Any:
     """Ops, ranked by occurrences, conversions or models."""
 
     def answer(scope: Scope) -> list[OpUsage]:
-        return queries.top_ops(scope, query.kind, query.sort, query.latest)
+        return ops.top_ops(scope, query.kind, query.sort, query.latest)
 
     return ranked(db, grant, query, OpUsage, answer, MAX_PAGE_ITEMS)
 
@@ -63,7 +60,7 @@ def list_ops(db: Db, grant: CanRead, query: Annotated[Ranking, Query()]) -> Any:
 @router.get("/{op:path}/series", response_model=Page[OpInPeriod], responses=OR_CSV)
 def op_series(db: Db, grant: CanRead, op: str, query: Annotated[OpSeries, Query()]) -> Any:
     """One op's use by day, week or month."""
-    answer = query.about(op, queries.op_series, interval=query.interval)
+    answer = query.about(op, one_op.op_series, interval=query.interval)
     return ranked(db, grant, query, OpInPeriod, answer, MAX_PAGE_ITEMS)
 
 
@@ -76,20 +73,20 @@ def op_signatures(db: Db, grant: CanRead, op: str, query: Annotated[OpList, Quer
 @router.get("/{op:path}/models", response_model=Page[OpInModel], responses=OR_CSV)
 def op_models(db: Db, grant: CanRead, op: str, query: Annotated[OpList, Query()]) -> Any:
     """The models that use one op."""
-    return ranked(db, grant, query, OpInModel, query.about(op, queries.op_models))
+    return ranked(db, grant, query, OpInModel, query.about(op, one_op.op_models))
 
 
 @router.get("/{op:path}/versions", response_model=Page[VersionUsage], responses=OR_CSV)
 def op_versions(db: Db, grant: CanRead, op: str, query: Annotated[OpList, Query()]) -> Any:
     """One op's counts by version."""
-    detail = query.about(op, queries.op_detail)
+    detail = query.about(op, one_op.op_detail)
     return ranked(db, grant, query, VersionUsage, lambda scope: detail(scope).versions)
 
 
 @router.get("/{op:path}/types", response_model=Page[DataTypeUsage], responses=OR_CSV)
 def op_types(db: Db, grant: CanRead, op: str, query: Annotated[OpList, Query()]) -> Any:
     """One op's counts by data type."""
-    detail = query.about(op, queries.op_detail)
+    detail = query.about(op, one_op.op_detail)
     return ranked(db, grant, query, DataTypeUsage, lambda scope: detail(scope).data_types)
 
 
@@ -97,4 +94,4 @@ def op_types(db: Db, grant: CanRead, op: str, query: Annotated[OpList, Query()])
 def op_detail(db: Db, grant: CanRead, op: str, query: Annotated[OpFilters, Query()]) -> OpDetail:
     """One op's counts, by version and by data type."""
     with query.scope(db, grant) as scope:
-        return queries.op_detail(scope, query.find(scope, op), query.latest)
+        return one_op.op_detail(scope, query.find(scope, op), query.latest)

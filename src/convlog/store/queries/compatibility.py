@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from convlog.ops.runtimes import Profile
-from convlog.store.queries.mixes import mixes_of
+from convlog.store.queries.glances import glances
+from convlog.store.queries.mixes import read_mixes
 from convlog.store.queries.ops import Op
-from convlog.store.queries.records import records_with_facts
 from convlog.store.queries.scope import Scope
 
 
@@ -35,30 +35,37 @@ class Verdict:
 
 def verdicts(scope: Scope, profiles: Sequence[Profile]) -> list[list[Verdict]]:
     """For each model's latest TFLite output, a verdict from each profile."""
-    latest = scope.outputs()
-    mixes = {
-        mix_id: {(*op, version) for op, versions in mix.items() for version in versions}
-        for mix_id, mix in mixes_of(scope, latest).items()
+    outputs = [each for each in glances(scope, scope.outputs()) if each.is_tflite]
+    outputs.sort(key=lambda each: (each.project, each.model, each.variant, each.id))
+    mixes = read_mixes(scope, (each.mix_id for each in outputs))
+    needs = {
+        mix_id: {(count.op_id, variant[0]) for count in mix.counts for variant in count.variants}
+        for mix_id, mix in mixes.items()
     }
-    every = set().union(*mixes.values())
-    lacking = [{op for op in every if not profile.supports(*op)} for profile in profiles]
-    outputs = sorted(
-        (
-            (record, mixes[fact.mix_id])
-            for record, fact in records_with_facts(scope, latest)
-            if fact.mix_id and record.format in ("", "tflite")
-        ),
-        key=lambda pair: (pair[0].project, pair[0].model, pair[0].variant, pair[0].id),
-    )
+    every = set().union(*needs.values())
+
+    def lacking(profile: Profile) -> dict[int, list[MissingOp]]:
+        lacked = {need for need in every if not profile.supports(*scope.op_names[need[0]], need[1])}
+        missing = {need: MissingOp(*scope.op_names[need[0]], need[1] or None) for need in lacked}
+        return {
+            mix_id: sorted((missing[need] for need in its & lacked), key=_order)
+            for mix_id, its in needs.items()
+        }
+
+    columns = [(profile.name, lacking(profile)) for profile in profiles]
     return [
         [
             Verdict(
-                *(record.project, record.model, record.variant, record.id, record.min_runtime),
-                runtime=profile.name,
-                loads=ops.isdisjoint(lacked),
-                ops=[MissingOp(op, kind, v or None) for op, kind, v in sorted(ops & lacked)],
+                *(each.project, each.model, each.variant, each.id, each.min_runtime),
+                runtime=runtime,
+                loads=not lacked[each.mix_id],
+                ops=lacked[each.mix_id],
             )
-            for profile, lacked in zip(profiles, lacking, strict=True)
+            for runtime, lacked in columns
         ]
-        for record, ops in outputs
+        for each in outputs
     ]
+
+
+def _order(op: MissingOp) -> tuple[str, str, int]:
+    return op.op, op.kind, op.version or 0

@@ -9,8 +9,8 @@ from convlog.store import times
 from convlog.store.queries.filters import STATUS_NAMES, Status
 from convlog.store.queries.scope import Scope
 from convlog.store.queries.summary import Outcomes, outcome_fields
+from convlog.store.queries.totals import totals
 from convlog.store.queries.versions import version_key
-from convlog.store.rollups import OUTCOMES, USAGE
 from convlog.store.tables import conversions
 
 
@@ -33,11 +33,11 @@ def list_converters(scope: Scope) -> list[ConverterStats]:
     """By converter, and then from its oldest version."""
     outcomes: dict[int, Counter[Status]] = defaultdict(Counter)
     timed = Counter[int]()
-    totals = scope.totals(OUTCOMES, "converter_id", "status", "timed")
-    for converter_id, status, has_duration, n in scope.rows(select(totals)):
+    counted = totals(scope, "converter_id", "status", "timed")
+    for converter_id, status, has_duration, n in scope.rows(select(counted)):
         outcomes[converter_id][STATUS_NAMES[status]] += n
         timed[converter_id] += n if has_duration else 0
-    used = scope.totals(USAGE, "converter_id", "model_id").c.converter_id
+    used = totals(scope, "converter_id", "project_id", "model_id").c.converter_id
     models = dict(scope.rows(select(used, func.count()).group_by(used)))
     stats = (
         ConverterStats(

@@ -1,11 +1,12 @@
 """Failures grouped by fingerprint, and whether each is new, ongoing, fixed or back."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, Literal
 
-from sqlalchemy import Subquery, func, select, text
+from sqlalchemy import FromClause, Subquery, func, literal_column, select
 
 from convlog.failures.causes import hint
 from convlog.store import identity, tables, times
@@ -13,8 +14,9 @@ from convlog.store.queries.filters import STATUS_NUMBERS
 from convlog.store.queries.periods import Interval, series
 from convlog.store.queries.records import Blocker
 from convlog.store.queries.scope import FINISHED, NotFound, Scope
+from convlog.store.queries.totals import totals
 from convlog.store.queries.versions import version_key
-from convlog.store.rollups import OUTCOMES
+from convlog.store.rollups import period
 from convlog.store.sql import join, same, total, unindexed
 from convlog.store.tables import conversions
 from convlog.wire.messages import Conversion
@@ -71,30 +73,29 @@ def list_failures(
     scope: Scope, state: State | None = None, fingerprint: str | None = None
 ) -> list[FailureGroup]:
     """Those that stop the most models first."""
-    hits = hits_by_model(scope, fingerprint)
-    counts = (total(hits.c.n), func.count(), func.min(hits.c.first), func.max(hits.c.last))
-    rows = scope.rows(select(hits.c.failure_id, *counts).group_by(hits.c.failure_id))
-    if not rows:
-        return []
-    first_seen = {row[0]: row[3] for row in rows}
-    if scope.filter.since is not None or scope.filter.statuses:
-        ever = hits_by_model(history(scope), fingerprint)
-        query = select(ever.c.failure_id, func.min(ever.c.first)).group_by(ever.c.failure_id)
-        first_seen = dict(scope.rows(query))
     end = min(scope.filter.now, (scope.filter.until or scope.filter.now + 1) - 1)
+    first_seen = _first_seen(scope, fingerprint)
+    # The overview asks for these, and most days there are none.
+    if not first_seen or (state == "new" and end - max(first_seen.values()) >= NEW_FOR):
+        return []
     failing = still_failing(scope)
+    states = {id_: _state(failing[id_], age=end - first) for id_, first in first_seen.items()}
+    hits = hits_by_model(scope, fingerprint)
+    counts = (total(hits.c.n), func.count(), func.max(hits.c.last))
+    rows = scope.rows(select(hits.c.failure_id, *counts).group_by(hits.c.failure_id))
+    rows = [row for row in rows if row[0] in states and state in (None, states[row[0]])]
     names = scope.names(tables.failures, "fingerprint", "cause")
-    versions, trends = _converter_versions(scope), _trends(scope, end // times.DAY)
-    examples = _examples(scope, {row[0]: row[4] for row in rows})
+    versions, trends = _converter_versions(scope, fingerprint), _trends(scope, fingerprint, end)
+    examples = _examples(scope, {row[0]: row[3] for row in rows})
 
     groups = []
-    for failure_id, n, models, _, last in rows:
+    for failure_id, n, models, last in rows:
         mark, cause = names[failure_id]
         failure = examples[failure_id].failure
         groups.append(
             FailureGroup(
                 fingerprint=mark,
-                state=_state(failing[failure_id], age=end - first_seen[failure_id]),
+                state=states[failure_id],
                 cause=cause,
                 blockers=[Blocker(b.op, b.data_type or None) for b in failure.blockers],
                 message=failure.message,
@@ -109,7 +110,7 @@ def list_failures(
             )
         )
     return sorted(
-        (group for group in groups if state in (None, group.state)),
+        groups,
         key=lambda g: (-g.models_still_failing, -g.models, -g.conversions, g.fingerprint),
     )
 
@@ -147,16 +148,17 @@ def failed_models(scope: Scope, fingerprint: str) -> list[FailedModel]:
 def failure_series(
     scope: Scope, fingerprint: str, interval: Interval = "day"
 ) -> list[FailuresInPeriod]:
-    day = OUTCOMES.period(conversions.c.ts)
+    day = period(conversions.c.ts)
     query = select(day, func.count()).where(*failed(fingerprint), *scope.matching()).group_by(day)
     periods = series(((day, None, n) for day, n in scope.rows(query)), interval, scope.filter)
     return [FailuresInPeriod(start, n.total()) for start, n in periods.items()]
 
 
-def failed(fingerprint: str | None) -> list[Any]:
-    """Conditions on `conversions` that lead to the index of failures."""
-    one = [conversions.c.failure_id == identity.failure_id(fingerprint)] if fingerprint else []
-    return [text(f"conversions.{tables.FAILED}"), *one]
+def failed(fingerprint: str | None, facts: FromClause = conversions) -> list[Any]:
+    """Conditions that lead to the index of failures."""
+    its = facts.c.failure_id
+    one = [its == identity.failure_id(fingerprint)] if fingerprint else []
+    return [its != literal_column("0"), *one]
 
 
 def hits_by_model(scope: Scope, fingerprint: str | None) -> Subquery:
@@ -190,6 +192,12 @@ def still_failing(scope: Scope) -> dict[int, dict[int, bool]]:
     return models
 
 
+def _first_seen(scope: Scope, fingerprint: str | None) -> dict[int, int]:
+    c = conversions.c
+    query = select(c.failure_id, func.min(c.ts)).group_by(c.failure_id)
+    return dict(scope.rows(query.where(*failed(fingerprint), *history(scope).matching())))
+
+
 def _state(failing: dict[int, bool], age: int) -> State:
     if not failing:
         return "fixed"
@@ -198,24 +206,29 @@ def _state(failing: dict[int, bool], age: int) -> State:
     return "new" if age < NEW_FOR else "ongoing"
 
 
-def _converter_versions(scope: Scope) -> dict[int, set[str]]:
-    failures = scope.but(statuses=scope.filter.statuses or ("failed", "crashed"))
+def _converter_versions(scope: Scope, fingerprint: str | None) -> dict[int, set[str]]:
     versions = defaultdict(set)
-    for failure_id, converter_id, _ in scope.rows(
-        select(failures.totals(OUTCOMES, "failure_id", "converter_id"))
-    ):
+    for failure_id, converter_id, _ in _counted(scope, fingerprint, "converter_id"):
         versions[failure_id].add(scope.converter_names[converter_id][1])
     return versions
 
 
-def _trends(scope: Scope, last_day: int) -> dict[int, list[int]]:
+def _trends(scope: Scope, fingerprint: str | None, end: int) -> dict[int, list[int]]:
+    last_day = end // times.DAY
     first_day = last_day - TREND_DAYS + 1
     recent = scope.but(since=max(first_day * times.DAY, scope.filter.since or 0))
     trends: dict[int, list[int]] = defaultdict(lambda: [0] * TREND_DAYS)
-    for day, failure_id, n in scope.rows(select(recent.totals(OUTCOMES, "period", "failure_id"))):
+    for failure_id, day, n in _counted(recent, fingerprint, "period"):
         # A client's clock may be a little ahead.
         trends[failure_id][min(day, last_day) - first_day] += n
     return trends
+
+
+def _counted(scope: Scope, fingerprint: str | None, column: str) -> Sequence[Any]:
+    counted = totals(scope, "failure_id", column)
+    its = counted.c.failure_id
+    wanted = its == identity.failure_id(fingerprint) if fingerprint else its != 0
+    return scope.rows(select(counted).where(wanted))
 
 
 def _examples(scope: Scope, last_seen: dict[int, int]) -> dict[int, Conversion]:

@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal
 
-from sqlalchemy import FromClause, Subquery, func, select
+from sqlalchemy import CTE, FromClause, ScalarSelect, Select, select, union_all
 
 from convlog.store import tables
+from convlog.store.identity import failure_id
 from convlog.store.queries.failures import failed, history
 from convlog.store.queries.filters import STATUS_NUMBERS
 from convlog.store.queries.scope import Scope
-from convlog.store.sql import join, same
+from convlog.store.sql import join, same, unindexed
 from convlog.store.tables import conversions
 from convlog.wire.messages import Conversion
 
@@ -38,9 +40,7 @@ class Fix:
 def list_fixes(scope: Scope, fingerprint: str) -> list[Fix]:
     # The success is looked for whatever the filter, since it is the difference that matters.
     anywhere = history(scope).but(converters=(), converter_versions=(), tags=())
-    pairs = _failure_then_success(scope, anywhere, fingerprint)
-    before = _settings(scope, pairs, "failed_at", *failed(fingerprint), *scope.matching())
-    after = _settings(scope, pairs, "fixed_at", *_succeeded(anywhere, conversions))
+    before, after = _settings(scope, anywhere, fingerprint)
 
     fixed: dict[tuple[Kind, str | None, str | None], list[Any]] = defaultdict(list)
     for model_id, new in after.items():
@@ -69,23 +69,21 @@ def _succeeded(scope: Scope, facts: FromClause) -> list[Any]:
     return [facts.c.status == STATUS_NUMBERS["succeeded"], *scope.matching(facts)]
 
 
-def _failure_then_success(scope: Scope, anywhere: Scope, fingerprint: str) -> Subquery:
+def _failure_then_success(scope: Scope, anywhere: Scope, fingerprint: str) -> CTE:
     """For each model, when it last hit the failure and later converted, and when that was."""
-    c, later = conversions.c, conversions.alias()
-    next_success = (
-        select(later.c.ts)
-        .where(
-            same(later, conversions, "model_id"), later.c.ts > c.ts, *_succeeded(anywhere, later)
-        )
-        .order_by(later.c.ts)
-        .limit(1)
-        .scalar_subquery()
-    )
-    hits = select(c.project_id, c.model_id, c.ts, next_success.label("fixed_at"))
-    each = hits.where(*failed(fingerprint), *scope.matching()).offset(0).subquery()
-    keys = each.c["project_id", "model_id"]
-    last = (func.max(each.c.ts).label("failed_at"), func.max(each.c.fixed_at).label("fixed_at"))
-    return select(*keys, *last).where(each.c.fixed_at.is_not(None)).group_by(*keys).subquery()
+    c, hit, good, later = conversions.c, *(conversions.alias() for _ in range(3))
+    failing = select(c.project_id, c.model_id).where(*failed(fingerprint), *scope.matching())
+    models = failing.group_by(c.project_id, c.model_id).subquery()
+
+    def first(facts: FromClause, order: Any, *conditions: Any) -> ScalarSelect[int]:
+        query = select(facts.c.ts).where(same(facts, models, "model_id"), *conditions)
+        return query.order_by(order).limit(1).correlate(models).scalar_subquery()
+
+    last_success = first(good, good.c.ts.desc(), *_succeeded(anywhere, good))
+    hits = *failed(fingerprint, hit), *scope.matching(hit), hit.c.ts < last_success
+    failed_at = first(hit, hit.c.ts.desc(), *hits)
+    fixed_at = first(later, later.c.ts, later.c.ts > failed_at, *_succeeded(anywhere, later))
+    return select(models, failed_at.label("failed_at"), fixed_at.label("fixed_at")).cte()
 
 
 @dataclass(frozen=True)
@@ -95,20 +93,33 @@ class _Settings:
     options: dict[str, str]
 
 
-def _settings(scope: Scope, pairs: Subquery, moment: str, *conditions: Any) -> dict[int, _Settings]:
+def _settings(scope: Scope, anywhere: Scope, fingerprint: str) -> list[dict[int, _Settings]]:
+    """By model: those of the failure, and those of the success."""
     c, details = conversions.c, tables.details
-    source = join(
-        pairs,
-        (conversions, same(pairs, conversions, "model_id", f"{moment}=ts")),
-        (details, same(conversions, details, "details_id")),
-    )
-    query = select(c.model_id, c.converter_id, c.id, details.c.body).select_from(source)
-    return {
-        row.model_id: _Settings(
-            *scope.converter_names[row.converter_id], dict(Conversion.FromString(row.body).options)
+    pairs = _failure_then_success(scope, anywhere, fingerprint)
+
+    def at(moment: str, *conditions: Any) -> Select[*tuple[Any, ...]]:
+        source = join(
+            pairs,
+            (conversions, same(pairs, conversions, "model_id", f"{moment}=ts")),
+            (details, same(conversions, details, "details_id")),
         )
-        for row in sorted(scope.rows(query.where(*conditions)), key=lambda row: row.id)
-    }
+        columns = *c["id", "model_id", "failure_id", "converter_id"], details.c.body
+        return select(*columns).select_from(source).where(*conditions)
+
+    both = union_all(
+        at("failed_at", unindexed(c.failure_id) == failure_id(fingerprint), *scope.matching()),
+        at("fixed_at", *_succeeded(anywhere, conversions)),
+    )
+    options = cache(lambda body: dict(Conversion.FromString(body).options))
+    before: dict[int, _Settings] = {}
+    after: dict[int, _Settings] = {}
+    for _, model, failure, converter, body in sorted(
+        map(tuple, scope.rows(select(both.subquery())))
+    ):
+        side = before if failure else after
+        side[model] = _Settings(*scope.converter_names[converter], options(body))
+    return [before, after]
 
 
 def _changes(old: _Settings, new: _Settings) -> list[Change]:

@@ -1,60 +1,84 @@
-"""The ops of chosen records."""
+"""What each op mix holds, kept in memory once it has been read.
 
-import uuid
+A mix's id is a digest of its content, so an entry is right for ever, and for any database.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import count
+from sys import getsizeof
+from typing import NamedTuple
 
-from sqlalchemy import FromClause, select
+from sqlalchemy import select
 
-from convlog.store import identity, tables
-from convlog.store.graphs import OpKind
-from convlog.store.queries.ops import Op
-from convlog.store.queries.records import Record
+from convlog.store.queries.memory import Memory
 from convlog.store.queries.scope import Scope
-from convlog.store.sql import join, lookup, same
-from convlog.store.tables import conversions, mix_variants
+from convlog.store.tables import mix_variants
 
-# By an op's name and kind, how often each of its versions occurs. Version 0 is unknown.
-VersionedMix = dict[tuple[str, OpKind], dict[int, int]]
+REMEMBERED_BYTES = 32 * 1024 * 1024
+MIXES_A_STATEMENT = 1_000
 
-
-@dataclass(frozen=True)
-class OpInRecord(Op):
-    version: int | None
-    data_type: str | None
-    occurrences: int
+# A version, a data type, and how often the op occurs so. Version 0 and an empty type are unknown.
+Variants = tuple[tuple[int, str, int], ...]
 
 
-def mixes_of(scope: Scope, facts: FromClause) -> dict[int, VersionedMix]:
-    names = scope.names(tables.ops, "name", "kind")
-    used = select(facts.c.project_id, facts.c.mix_id).distinct().subquery()
-    query = select(*mix_variants.c["mix_id", "project_id", "op_id", "version", "n"])
-    mixes: dict[int, VersionedMix] = {}
-    read_from: dict[int, int] = {}
-    for mix_id, project_id, op_id, version, n in scope.rows(
-        query.select_from(lookup(used, mix_variants, "mix_id"))
-    ):
-        # Each project has its own copy of a mix.
-        if read_from.setdefault(mix_id, project_id) == project_id:
-            versions = mixes.setdefault(mix_id, {}).setdefault(names[op_id], {})
-            versions[version] = versions.get(version, 0) + n
-    return mixes
+@dataclass(frozen=True, slots=True, eq=False)
+class OpCount:
+    """One op in a mix. Mixes mostly share these, and they hash by identity, which is fast."""
+
+    op_id: int
+    total: int
+    versions: tuple[int, ...]  # those that are known
+    variants: Variants
 
 
-def record_ops(scope: Scope, record: Record) -> list[OpInRecord]:
-    """Before and after: the source graph's ops, and then the converted model's."""
-    c, ops = conversions.c, tables.ops
-    this = c.id == uuid.UUID(record.id).bytes, c.project_id == identity.project_id(record.project)
-    found: list[OpInRecord] = []
-    for column in ("source_mix_id", "mix_id"):
-        source = join(
-            conversions,
-            (mix_variants, same(conversions, mix_variants, f"{column}=mix_id")),
-            (ops, same(mix_variants, ops, "op_id")),
-        )
-        query = select(ops.c.name, ops.c.kind, *mix_variants.c["version", "data_type", "n"])
-        rows = scope.rows(query.select_from(source).where(*this))
-        found += (
-            OpInRecord(op, kind, version or None, data_type or None, n)
-            for op, kind, version, data_type, n in sorted(rows, key=lambda row: (-row.n, *row))
-        )
-    return found
+class Mix(NamedTuple):
+    """Side by side, because tuples of small numbers are compact and quick to walk."""
+
+    ops: tuple[int, ...] = ()  # their `op_numbers`
+    totals: tuple[int, ...] = ()
+    counts: tuple[OpCount, ...] = ()
+    mask: int = 0  # a bit for each of `ops`
+
+    def find(self, op_id: int) -> OpCount | None:
+        number = op_numbers.get(op_id)
+        return self.counts[self.ops.index(number)] if number in self.ops else None
+
+
+# By its id, a number for each op that this process has read, from 0.
+op_numbers: dict[int, int] = defaultdict(count().__next__)
+_remembered = Memory[int, Mix](
+    REMEMBERED_BYTES, lambda m: 300 + 24 * len(m.ops) + getsizeof(m.mask)
+)
+
+
+def read_mixes(scope: Scope, mix_ids: Iterable[int]) -> dict[int, Mix]:
+    """The id 0, which is no mix, gives an empty one."""
+    mixes, unread = _remembered.recall(set(mix_ids) - {0})
+    for start in range(0, len(unread), MIXES_A_STATEMENT):
+        mixes |= _remembered.keep(_read(scope, unread[start : start + MIXES_A_STATEMENT]))
+    return defaultdict(Mix, mixes)
+
+
+def _read(scope: Scope, mix_ids: list[int]) -> dict[int, Mix]:
+    c = mix_variants.c
+    query = select(*c["mix_id", "op_id", "version", "data_type", "n"]).where(c.mix_id.in_(mix_ids))
+    # A set, since each project has its own copy of a mix.
+    found: dict[int, dict[int, set[tuple[int, str, int]]]] = defaultdict(lambda: defaultdict(set))
+    for mix_id, op_id, version, type_, n in scope.rows(query.where(*scope.visible(mix_variants))):
+        found[mix_id][op_id].add((version, type_, n))
+    return {mix_id: _mix(ops) for mix_id, ops in found.items()}
+
+
+def _mix(ops: dict[int, set[tuple[int, str, int]]]) -> Mix:
+    counts = tuple(_count(op_id, tuple(sorted(variants))) for op_id, variants in ops.items())
+    numbers = tuple(op_numbers[op_id] for op_id in ops)
+    return Mix(numbers, tuple(c.total for c in counts), counts, sum(1 << n for n in numbers))
+
+
+@lru_cache(maxsize=32_768)
+def _count(op_id: int, variants: Variants) -> OpCount:
+    versions = tuple(sorted({version for version, _, _ in variants} - {0}))
+    return OpCount(op_id, sum(n for _, _, n in variants), versions, variants)

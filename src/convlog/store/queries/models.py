@@ -1,18 +1,16 @@
 """Where each model stands now."""
 
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Subquery, select
+from sqlalchemy import select
 
 from convlog.errors import ConvlogError
-from convlog.store import tables
+from convlog.store import tables, times
 from convlog.store.queries.filters import Status
-from convlog.store.queries.records import Record, records_with_facts
+from convlog.store.queries.glances import Glance, by_model, leading
 from convlog.store.queries.scope import NotFound, Scope
-from convlog.store.rollups import USAGE
+from convlog.store.queries.totals import totals
 
 
 @dataclass(frozen=True)
@@ -38,10 +36,10 @@ class Model:
 
 
 def list_models(scope: Scope, finding: str | None = None) -> list[Model]:
-    totals = scope.totals(USAGE, "project_id", "model_id")
-    counts = dict(scope.rows(select(totals.c.model_id, totals.c.n)))
-    latest = _by_model(scope, scope.latest())
-    outputs = _by_model(scope, scope.outputs())
+    counted = totals(scope, "project_id", "model_id")
+    counts = dict(scope.rows(select(counted.c.model_id, counted.c.n)))
+    latest = by_model(scope, scope.latest())
+    outputs = by_model(scope, scope.outputs())
     models = (
         _model(counts[model_id], records, outputs.get(model_id, []))
         for model_id, records in latest.items()
@@ -64,33 +62,19 @@ def require_model(scope: Scope) -> None:
         raise ConvlogError(f"project: several have a model named {name!r} ({projects}); name one")
 
 
-def leading(records: Iterable[Record]) -> Record:
-    """The one that speaks for a run: a failure if there was any."""
-    return min(
-        records, key=lambda record: (record.status == "succeeded", record.variant, record.id)
-    )
-
-
-def _by_model(scope: Scope, facts: Subquery) -> dict[int, list[Record]]:
-    records = defaultdict(list)
-    for record, fact in records_with_facts(scope, facts):
-        records[fact.model_id].append(record)
-    return records
-
-
-def _model(conversions: int, latest: list[Record], outputs: list[Record]) -> Model:
+def _model(conversions: int, latest: list[Glance], outputs: list[Glance]) -> Model:
     last = leading(latest)
-    outputs = [record for record in outputs if record.status == "succeeded"]
-    newest = max((record.start_time for record in outputs), default=None)
-    output = leading(r for r in outputs if r.start_time == newest) if outputs else None
+    outputs = [each for each in outputs if each.status == "succeeded"]
+    newest = max((each.ts for each in outputs), default=None)
+    output = leading([each for each in outputs if each.ts == newest]) if outputs else None
     return Model(
         project=last.project,
         model=last.model,
         conversions=conversions,
         status=last.status,
-        start_time=last.start_time,
-        converter=last.converter,
-        converter_version=last.converter_version,
+        start_time=times.to_datetime(last.ts),
+        converter=last.converter[0],
+        converter_version=last.converter[1],
         cause=last.cause,
         conversion_id=last.id,
         output_id=output.id if output else None,
@@ -98,5 +82,5 @@ def _model(conversions: int, latest: list[Record], outputs: list[Record]) -> Mod
         op_count=output.op_count if output else None,
         quantization=output.quantization if output else "",
         min_runtime=output.min_runtime if output else "",
-        findings=sorted({finding for record in outputs for finding in record.findings}),
+        findings=sorted({finding for each in outputs for finding in each.findings}),
     )

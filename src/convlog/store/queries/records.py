@@ -16,7 +16,7 @@ from convlog.store.queries.filters import STATUS_NAMES, Status
 from convlog.store.queries.scope import NotFound, Scope
 from convlog.store.sql import same
 from convlog.store.tables import conversions
-from convlog.wire.messages import Conversion
+from convlog.wire.messages import Conversion, Output
 from convlog.wire.text import clean
 
 # Where a record stands in a list: its start time, id and project.
@@ -120,14 +120,17 @@ def records_with_facts(scope: Scope, facts: FromClause) -> list[tuple[Record, An
     return list(_describe(scope, scope.rows(query)))
 
 
+def findings(output: Output, needs_flex: bool, needs_custom: bool) -> list[str]:
+    """A bare log brings none, but its ops tell two."""
+    implied = {NEEDS_FLEX: needs_flex, HAS_CUSTOM_OPS: needs_custom}
+    return sorted({f.code for f in output.findings} | {code for code, so in implied.items() if so})
+
+
 def _describe(scope: Scope, rows: Sequence[Any]) -> Iterable[tuple[Record, Any]]:
     for row in rows:
         parts = without_graphs(row)
         output, failure, ci = parts.output, parts.failure, parts.ci
         converter, version = scope.converter_names[row.converter_id]
-        # A bare log brings no findings, but its ops tell these two.
-        implied = {NEEDS_FLEX: row.needs_flex, HAS_CUSTOM_OPS: row.needs_custom}
-        findings = {f.code for f in output.findings} | {code for code, so in implied.items() if so}
         record = Record(
             id=parts.id,
             project=scope.project_names[row.project_id],
@@ -145,7 +148,7 @@ def _describe(scope: Scope, rows: Sequence[Any]) -> Iterable[tuple[Record, Any]]
             op_count=row.op_count,
             quantization=output.quantization,
             min_runtime=row.min_runtime or "",
-            findings=sorted(findings),
+            findings=findings(output, row.needs_flex, row.needs_custom),
             hash=clean(parts.log.model_hash),
             cause=failure.cause,
             blockers=[Blocker(b.op, b.data_type or None) for b in failure.blockers],

@@ -16,15 +16,14 @@ from sqlalchemy import (
     func,
     select,
     tuple_,
-    union_all,
 )
 
 from convlog.errors import ConvlogError
 from convlog.store import identity, tables
 from convlog.store.database import Database, check_deadline
+from convlog.store.graphs import OpKind
 from convlog.store.queries.filters import STATUS_NUMBERS, Filter, Status
-from convlog.store.rollups import Rollup
-from convlog.store.sql import lookup, plan_for, same, total, unindexed
+from convlog.store.sql import lookup, plan_for, same, unindexed
 from convlog.store.tables import conversions
 
 Condition = ColumnElement[bool]
@@ -67,48 +66,29 @@ class Scope:
 
     def matching(self, facts: FromClause = conversions) -> list[Condition]:
         """The whole filter, over `conversions` or an alias of it."""
-        return [*self._who(facts), *self._when(facts), *self._tagged(facts), *self._pinned(facts)]
+        by = self.filter
+        pinned = [] if by.as_of is None else [unindexed(facts.c.batch) <= by.as_of]
+        window = between(facts.c.ts, by.since, by.until)
+        return [*self.who(facts), *window, *self.tagged(facts), *pinned]
 
-    def totals(self, rollup: Rollup, *columns: str) -> Subquery:
-        """Records counted, as `n`, by these columns of the rollup's key.
+    def who(self, table: FromClause) -> list[Condition]:
+        """Its projects, models, converters and statuses, over the facts or a rollup."""
+        conditions = self.visible(table)
+        if self.filter.models:
+            conditions.append(table.c.model_id.in_(self._model_ids or NO_IDS))
+        if self.filter.converters or self.filter.converter_versions:
+            conditions.append(table.c.converter_id.in_(self._converter_ids or NO_IDS))
+        if self.filter.statuses:
+            conditions.append(table.c.status.in_([STATUS_NUMBERS[s] for s in self.filter.statuses]))
+        return conditions
 
-        Whole periods come from the rollup, and the ends of the window from the facts.
-        """
-        since, until, width = self.filter.since, self.filter.until, rollup.width
-        first = None if since is None else -(-since // width)
-        end = None if until is None else until // width
-
-        def from_facts(conditions: list[Condition], sign: int = 1) -> Select[*tuple[Any, ...]]:
-            keys = [rollup.from_facts(column) for column in columns]
-            n = (func.count() * sign).label("n")
-            return select(*keys, n).where(*conditions).group_by(*keys)
-
-        if (
-            self.filter.tags
-            or (self.filter.models and "model_id" not in rollup.table.c)
-            or (first is not None and end is not None and first >= end)
-        ):
-            return from_facts(self.matching()).subquery()
-
-        table = rollup.table
-        keys = [table.c[column] for column in columns]
-        whole = [*self._who(table), *_between(table.c.period, first, end)]
-        parts = [select(*keys, total(table.c.n).label("n")).where(*whole).group_by(*keys)]
-        start, stop = (None if edge is None else edge * width for edge in (first, end))
-        if since != start:
-            parts.append(from_facts(self._window(since, start)))
-        if until != stop:
-            parts.append(from_facts(self._window(stop, until)))
-        if self.filter.as_of is not None:
-            late = [conversions.c.batch > self.filter.as_of, *self._who(conversions)]
-            parts.append(
-                from_facts([*late, *_between(unindexed(conversions.c.ts), start, stop)], -1)
-            )
-        if len(parts) == 1:
-            return parts[0].subquery()
-        every = union_all(*parts).subquery()
-        merged, n = [every.c[column] for column in columns], total(every.c.n)
-        return select(*merged, n.label("n")).group_by(*merged).having(n > 0).subquery()
+    def tagged(self, facts: FromClause = conversions) -> Iterator[Condition]:
+        tags = tables.tags
+        for name, value in self.filter.tags:
+            sets = select(tags.c.details_id, tags.c.project_id).where(tags.c.name == name)
+            if value is not None:
+                sets = sets.where(tags.c.value == value)
+            yield tuple_(facts.c.details_id, facts.c.project_id).in_(sets)
 
     def latest(self, statuses: tuple[Status, ...] = ()) -> Subquery:
         """Each model's newest facts: several, if one run wrote several files.
@@ -122,11 +102,22 @@ class Scope:
         scope = self.but(statuses=self.filter.statuses or ("succeeded",))
         return scope._newest(tables.variants, "variant_id")
 
+    def count_models(self) -> int:
+        moments = self._last_moments(tables.models, "model_id")
+        return int(self.rows(select(func.count(moments.c.ts)))[0][0])
+
     def last_batch(self) -> int:
         """What to pin `as_of` to, for later pages to show what this snapshot does."""
         query = select(conversions.c.batch).where(*self.visible(conversions))
         rows = self.rows(query.order_by(conversions.c.batch.desc()).limit(1))
         return int(rows[0].batch) if rows else 0
+
+    @cached_property
+    def history(self) -> tuple[int, int]:
+        """The least window that holds every record in the database, whatever the filter."""
+        ts = conversions.c.ts
+        first, last = (self.rows(select(ts).order_by(end).limit(1)) for end in (ts, ts.desc()))
+        return (first[0].ts, last[0].ts + 1) if first and last else (0, 0)
 
     @cached_property
     def project_names(self) -> dict[int, str]:
@@ -143,13 +134,24 @@ class Scope:
         """Each converter's name and version."""
         return self.names(tables.converters, "name", "version")
 
+    @cached_property
+    def op_names(self) -> dict[int, tuple[str, OpKind]]:
+        return self.names(tables.ops, "name", "kind")
+
     def names(self, table: Table, *columns: str) -> dict[int, Any]:
         """These columns of a table, by the id that leads its key."""
         query = select(table.c[0], *table.c[columns]).where(*self.visible(table)).distinct()
         return {row[0]: row[1:] for row in self.rows(query)}
 
     def _newest(self, each: Table, *more_keys: str) -> Subquery:
-        keys, earlier = ("model_id", *more_keys), conversions.alias()
+        keys = ("model_id", *more_keys)
+        facts = lookup(self._last_moments(each, *keys), conversions, *keys, "ts")
+        # Given the window again, SQLite would scan it rather than go straight to that moment.
+        same_moment = self.but(since=None, until=None).matching()
+        return select(conversions).select_from(facts).where(*same_moment).subquery()
+
+    def _last_moments(self, each: Table, *keys: str) -> Subquery:
+        earlier = conversions.alias()
         newest = (
             select(earlier.c.ts)
             .where(same(earlier, each, *keys), *self.matching(earlier))
@@ -162,38 +164,7 @@ class Scope:
         if self.filter.models:
             ends = ends.where(each.c.model_id.in_(self._model_ids or NO_IDS))
         # OFFSET keeps the look-up from being folded into the join and run again there.
-        facts = lookup(ends.offset(0).subquery(), conversions, *keys, "ts")
-        # Given the window again, SQLite would scan it rather than go straight to that moment.
-        same_moment = self.but(since=None, until=None).matching()
-        return select(conversions).select_from(facts).where(*same_moment).subquery()
-
-    def _who(self, table: FromClause) -> list[Condition]:
-        conditions = self.visible(table)
-        if self.filter.models:
-            conditions.append(table.c.model_id.in_(self._model_ids or NO_IDS))
-        if self.filter.converters or self.filter.converter_versions:
-            conditions.append(table.c.converter_id.in_(self._converter_ids or NO_IDS))
-        if self.filter.statuses:
-            conditions.append(table.c.status.in_([STATUS_NUMBERS[s] for s in self.filter.statuses]))
-        return conditions
-
-    def _when(self, facts: FromClause) -> list[Condition]:
-        return _between(facts.c.ts, self.filter.since, self.filter.until)
-
-    def _window(self, since: int | None, until: int | None) -> list[Condition]:
-        edge = _between(conversions.c.ts, since, until)
-        return [*self._who(conversions), *edge, *self._pinned(conversions)]
-
-    def _pinned(self, facts: FromClause) -> list[Condition]:
-        return [] if self.filter.as_of is None else [unindexed(facts.c.batch) <= self.filter.as_of]
-
-    def _tagged(self, facts: FromClause) -> Iterator[Condition]:
-        tags = tables.tags
-        for name, value in self.filter.tags:
-            sets = select(tags.c.details_id, tags.c.project_id).where(tags.c.name == name)
-            if value is not None:
-                sets = sets.where(tags.c.value == value)
-            yield tuple_(facts.c.details_id, facts.c.project_id).in_(sets)
+        return ends.offset(0).subquery()
 
     @cached_property
     def _model_ids(self) -> list[int]:
@@ -212,7 +183,7 @@ class Scope:
         ]
 
 
-def _between(column: ColumnElement[Any], start: int | None, stop: int | None) -> list[Condition]:
+def between(column: ColumnElement[Any], start: int | None, stop: int | None) -> list[Condition]:
     return [
         *([] if start is None else [column >= start]),
         *([] if stop is None else [column < stop]),

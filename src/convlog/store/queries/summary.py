@@ -12,7 +12,7 @@ from convlog.store import tables
 from convlog.store.queries.filters import STATUS_NAMES, Status
 from convlog.store.queries.periods import Interval, series
 from convlog.store.queries.scope import Scope
-from convlog.store.rollups import OUTCOMES, USAGE
+from convlog.store.queries.totals import totals
 from convlog.store.sql import lookup
 
 
@@ -49,10 +49,8 @@ def outcome_fields(counts: Mapping[Status, int]) -> dict[str, Any]:
 
 
 def summary(scope: Scope) -> Summary:
-    by_status = scope.rows(select(scope.totals(OUTCOMES, "status")))
+    by_status = scope.rows(select(totals(scope, "status")))
     counts = Counter({STATUS_NAMES[status]: n for status, n in by_status})
-    by_model = scope.totals(USAGE, "project_id", "model_id")
-    [(models,)] = scope.rows(select(func.count()).select_from(by_model))
 
     outputs, mixes = scope.outputs(), tables.mixes
     needs = (
@@ -62,13 +60,13 @@ def summary(scope: Scope) -> Summary:
     [(flex, custom)] = scope.rows(select(*needs).select_from(lookup(outputs, mixes, "mix_id")))
     return Summary(
         **outcome_fields(counts),
-        models=models,
+        models=scope.count_models(),
         models_needing_flex=flex,
         models_with_custom_ops=custom,
     )
 
 
 def outcomes(scope: Scope, interval: Interval = "day") -> list[OutcomesInPeriod]:
-    rows = scope.rows(select(scope.totals(OUTCOMES, "period", "status")))
+    rows = scope.rows(select(totals(scope, "period", "status")))
     periods = series(((day, STATUS_NAMES[s], n) for day, s, n in rows), interval, scope.filter)
     return [OutcomesInPeriod(**outcome_fields(n), start=start) for start, n in periods.items()]

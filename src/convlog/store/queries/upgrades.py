@@ -1,20 +1,25 @@
 """What changed from one converter version to another, for the models that both converted."""
 
-from collections import defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from convlog.errors import ConvlogError
-from convlog.store.graphs import OpKind
 from convlog.store.queries.filters import Status
-from convlog.store.queries.mixes import VersionedMix, mixes_of
-from convlog.store.queries.models import leading
+from convlog.store.queries.glances import Glance, by_model, leading
+from convlog.store.queries.mixes import Mix, read_mixes
 from convlog.store.queries.ops import Op
-from convlog.store.queries.records import Record, records_with_facts
 from convlog.store.queries.scope import FINISHED, Scope
 from convlog.store.queries.versions import version_key
 
 Outcome = Literal["newly_failing", "newly_passing", "still_failing", "still_passing"]
+# By whether the model converted under the base version, and under the target.
+_OUTCOMES: dict[tuple[bool, bool], Outcome] = {
+    (True, False): "newly_failing",
+    (False, True): "newly_passing",
+    (False, False): "still_failing",
+    (True, True): "still_passing",
+}
 
 
 @dataclass(frozen=True)
@@ -59,26 +64,33 @@ class Comparison:
     target_size_bytes: int
 
 
-_OpChangeKey = tuple[str, OpKind, Any, tuple[int, ...], tuple[int, ...]]
+_OpChangeKey = tuple[int, Any, tuple[int, ...], tuple[int, ...]]
 
 
 def compare(scope: Scope, base: str, target: str) -> tuple[Comparison, list[ModelChange]]:
     """Takes each model's latest conversion under each version. Also gives every model's row."""
     converter = _converter(scope, base, target)
-    (old_runs, old_mixes), (new_runs, new_mixes) = (
-        _latest(scope.but(converters=(converter,), converter_versions=(version,), statuses=()))
+    old_runs, new_runs = (
+        by_model(scope, _under(scope, converter, version).latest(FINISHED))
         for version in (base, target)
     )
-    changes = []
-    op_changes: dict[_OpChangeKey, int] = defaultdict(int)
-    for model in sorted(old_runs.keys() & new_runs.keys()):
-        old, new = _comparable(old_runs[model], new_runs[model])
+    pairs = [_comparable(old_runs[id_], new_runs[id_]) for id_ in old_runs.keys() & new_runs.keys()]
+    pairs.sort(key=lambda pair: (pair[0].project, pair[0].model))
+    mixes = read_mixes(scope, (each.mix_id for pair in pairs for each in pair))
+    changes, op_changes = [], Counter[_OpChangeKey]()
+    for old, new in pairs:
         ops = []
-        if old.status == new.status == "succeeded":
-            ops = _op_changes(old_mixes[model, old.id], new_mixes[model, new.id])
-        for key in ops:
-            op_changes[key] += 1
-        changes.append(_model_change(old, new, sorted({key[0] for key in ops})))
+        if old.status == new.status == "succeeded" and old.mix_id != new.mix_id:
+            ops = _op_changes(mixes[old.mix_id], mixes[new.mix_id])
+            op_changes.update(ops)
+        changes.append(_model_change(old, new, sorted({scope.op_names[op[0]][0] for op in ops})))
+    ranked = [
+        OpChange(*scope.op_names[op], change, list(before), list(after), models)
+        for (op, change, before, after), models in op_changes.items()
+    ]
+    ranked.sort(
+        key=lambda c: (-c.models, c.op, c.kind, c.change, c.base_versions, c.target_versions)
+    )
 
     sized = [c for c in changes if c.base_size_bytes and c.target_size_bytes]
     comparison = Comparison(
@@ -89,12 +101,7 @@ def compare(scope: Scope, base: str, target: str) -> tuple[Comparison, list[Mode
         newly_failing=[c for c in changes if c.outcome == "newly_failing"],
         newly_passing=[c for c in changes if c.outcome == "newly_passing"],
         min_runtime_raised=[c for c in changes if c.min_runtime_raised],
-        ops=[
-            OpChange(op, kind, change, list(before), list(after), models)
-            for (op, kind, change, before, after), models in sorted(
-                op_changes.items(), key=lambda item: (-item[1], item[0])
-            )
-        ],
+        ops=ranked,
         base_size_bytes=sum(c.base_size_bytes or 0 for c in sized),
         target_size_bytes=sum(c.target_size_bytes or 0 for c in sized),
     )
@@ -116,18 +123,11 @@ def _converter(scope: Scope, base: str, target: str) -> str:
     return both[0]
 
 
-def _latest(scope: Scope) -> tuple[dict[Any, list[Record]], dict[Any, VersionedMix]]:
-    latest = scope.latest(FINISHED)
-    mixes = mixes_of(scope, latest)
-    runs, record_mixes = defaultdict(list), {}
-    for record, fact in records_with_facts(scope, latest):
-        model = record.project, record.model
-        runs[model].append(record)
-        record_mixes[model, record.id] = mixes.get(fact.mix_id, {})
-    return runs, record_mixes
+def _under(scope: Scope, converter: str, version: str) -> Scope:
+    return scope.but(converters=(converter,), converter_versions=(version,), statuses=())
 
 
-def _comparable(old: list[Record], new: list[Record]) -> tuple[Record, Record]:
+def _comparable(old: list[Glance], new: list[Glance]) -> tuple[Glance, Glance]:
     """Like with like, where both runs wrote several files."""
     shared = {r.variant for r in old} & {r.variant for r in new}
     if shared and all(record.status == "succeeded" for record in old + new):
@@ -135,35 +135,27 @@ def _comparable(old: list[Record], new: list[Record]) -> tuple[Record, Record]:
     return leading(old), leading(new)
 
 
-def _op_changes(old: VersionedMix, new: VersionedMix) -> list[_OpChangeKey]:
+def _op_changes(old: Mix, new: Mix) -> list[_OpChangeKey]:
+    unmatched = dict(zip(new.ops, new.counts, strict=True))
     changes: list[_OpChangeKey] = []
-    for op in old.keys() | new.keys():
-        was, now = old.get(op, {}), new.get(op, {})
-        if was == now:
-            continue
-        before, after = (tuple(sorted(filter(None, versions))) for versions in (was, now))
-        if not (was and now):
-            changes.append((*op, "removed" if was else "added", before, after))
-        elif before and after and before != after:
-            changes.append((*op, "version", before, after))
-        elif sum(was.values()) != sum(now.values()):
-            changes.append((*op, "count", before, after))
-    return changes
+    for number, was in zip(old.ops, old.counts, strict=True):
+        op, now = was.op_id, unmatched.pop(number, None)
+        if now is None:
+            changes.append((op, "removed", was.versions, ()))
+        elif was.versions and now.versions and was.versions != now.versions:
+            changes.append((op, "version", was.versions, now.versions))
+        elif was.total != now.total:
+            changes.append((op, "count", was.versions, now.versions))
+    return changes + [(now.op_id, "added", (), now.versions) for now in unmatched.values()]
 
 
-def _model_change(old: Record, new: Record, ops_changed: list[str]) -> ModelChange:
+def _model_change(old: Glance, new: Glance, ops_changed: list[str]) -> ModelChange:
     passed, passes = old.status == "succeeded", new.status == "succeeded"
-    outcomes: dict[tuple[bool, bool], Outcome] = {
-        (True, False): "newly_failing",
-        (False, True): "newly_passing",
-        (False, False): "still_failing",
-        (True, True): "still_passing",
-    }
     known = bool(old.min_runtime and new.min_runtime)
     return ModelChange(
         project=new.project,
         model=new.model,
-        outcome=outcomes[passed, passes],
+        outcome=_OUTCOMES[passed, passes],
         base_id=old.id,
         target_id=new.id,
         base_status=old.status,

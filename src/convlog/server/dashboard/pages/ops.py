@@ -11,16 +11,12 @@ from convlog.server.dashboard.listing import SHORT_PAGE_ROWS, mentions, ordered,
 from convlog.server.dashboard.responses import page_router
 from convlog.server.dashboard.visit import Values, Visit
 from convlog.server.rest.ops import OpFilters
-from convlog.store.queries.ops import op_detail, op_models, op_series, top_ops
+from convlog.store.queries.one_op import op_detail_and_models, op_series
+from convlog.store.queries.ops import top_ops
 from convlog.store.queries.scope import NotFound, Scope
 from convlog.store.queries.signatures import op_signatures
-from convlog.store.times import DAY
 
 router = page_router()
-
-# An op's series reads every record, so a very common op is charted over its last days only.
-MAX_CHARTED_CONVERSIONS = 100_000
-RECENT_DAYS = 90
 
 
 class OpList(OpFilters):
@@ -64,26 +60,17 @@ def op_page(visit: Visit, op: str, query: Annotated[OneOp, Query()]) -> Response
             raise
         except ConvlogError as error:
             raise NotFound(str(error)) from error
-        detail = op_detail(scope, found, query.latest)
-        charted = _recent(scope) if detail.conversions > MAX_CHARTED_CONVERSIONS else scope
-        days = op_series(charted, found, latest=query.latest)
-        models = op_models(scope, found, query.latest)
+        detail, models = op_detail_and_models(scope, found, query.latest)
+        days = op_series(scope, found, latest=query.latest)
         # Over every record, this would have to open every graph.
         signatures = op_signatures(scope, found, latest=True)
         return {
             "op": detail,
-            "recent_days": None if charted is scope else RECENT_DAYS,
             "chart": charts.over_time(
-                days, {"conversions": "calm"}, charted.filter, visit.links.here
+                days, {"conversions": "calm"}, scope.filter, visit.links.here
             ),
             "models": paged(models, query.models_page, SHORT_PAGE_ROWS),
             "signatures": paged(signatures, query.signatures_page, SHORT_PAGE_ROWS),
         }
 
     return visit.show("op.html", query, answer)
-
-
-def _recent(scope: Scope) -> Scope:
-    since, until, now = scope.filter.since, scope.filter.until, scope.filter.now
-    start = min(until or now, now) - RECENT_DAYS * DAY
-    return scope if since is not None and since >= start else scope.but(since=start)
