@@ -35,9 +35,6 @@ def upgrade() -> None:
     connection = op.get_bind()
     is_postgresql = connection.dialect.name == "postgresql"
     sharded = is_postgresql and is_sharded(connection)
-    if is_postgresql:
-        # The lock that writers share: this waits for those under way, and holds back the others.
-        op.execute(f"SELECT pg_advisory_xact_lock({int.from_bytes(b'cvlg', 'big')}, 2)")
     # A replica of the last release would leave the new rollups short. Without `usage` it can
     # neither store nor delete a record, and its clients keep theirs.
     op.drop_table("usage")

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from convlog.client.service import Client
     from convlog.formats.api import build_log, op_signatures
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Client",
     "ConvlogError",

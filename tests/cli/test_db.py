@@ -3,6 +3,7 @@ import shutil
 import sqlite3
 import subprocess
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -12,12 +13,12 @@ from alembic import command
 from sqlalchemy import text
 
 from convlog.cli.database import open_database
-from convlog.store import times, tokens
-from convlog.store.database import Database
+from convlog.store import retention, times, tokens, verify
+from convlog.store.database import Database, Unavailable
 from convlog.store.migrate import upgrade
 from convlog.store.rollups import ROLLUPS
 from tests.support.databases import CITUS_URL
-from tests.support.fleet import answers, contents, fill, run
+from tests.support.fleet import answers, contents, fill, run, serving
 from tests.support.records import converted, store
 
 
@@ -160,6 +161,21 @@ def test_a_newer_database_is_refused_untouched(db, database_url):
             assert "newer than this convlog" in result.stderr
         assert file() == untouched
     assert contents(db) == before
+
+
+def test_a_replica_that_is_left_behind_is_unready_and_changes_no_record(db, database_url):
+    fill(db)
+    before = contents(db)
+    batch = {"conversions": [{"id": str(uuid.uuid4()), "log": {"op_list": ["ADD"]}}]}
+    with serving(database_url) as http:
+        with from_the_future(db):
+            assert http.get("/readyz").status_code == 503
+            assert http.post("/v1/conversions", json=batch).status_code == 503
+            for change in (verify.rebuild, lambda db: retention.prune(db, times.now())):
+                with pytest.raises(Unavailable, match="now 9999"):
+                    change(db)
+        assert contents(db) == before
+        assert http.post("/v1/conversions", json=batch).json()["accepted"] == 1
 
 
 @contextmanager

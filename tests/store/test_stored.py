@@ -11,6 +11,7 @@ from sqlalchemy import MetaData, create_engine, inspect, text
 from convlog.store import archive
 from convlog.store.database import Database
 from convlog.store.migrate import MIGRATIONS, upgrade
+from convlog.store.tables import REVISION
 from tests.support.databases import CITUS_URL
 from tests.support.fleet import run, serving
 from tests.support.needs import DATA
@@ -43,9 +44,10 @@ def check(url, folder):
 
 
 @each_release
-def test_its_database_opens_and_knows_its_own_records(folder, tmp_path):
+def test_its_database_opens_and_knows_its_own_records(folder, tmp_path, caplog):
     copy = shutil.copyfile(folder / "convlog.sqlite", tmp_path / "convlog.db")
     run("upgrade", "--db", copy)
+    assert ("migrating from" in caplog.text) == (folder.name.split("-")[1] != REVISION)
     assert run("import", folder / "convlog.export", "--db", copy).stdout.startswith("Imported 0 ")
     check(copy, folder)
 

@@ -21,8 +21,7 @@ def distribute(db: Database) -> list[str]:
             _require_workers(db, connection)
         upgrade(db)
         with db.write() as connection:
-            locks.hold(connection, locks.MIGRATION)
-            locks.hold(connection, locks.CONTENT)
+            locks.hold_schema(connection)
             query = "SELECT logicalrelid::text FROM pg_dist_partition WHERE partmethod = 'h'"
             done = set(connection.scalars(text(query)))
             names = [table.name for table in SHARDED if table.name not in done]

@@ -12,6 +12,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_
 
 from convlog.errors import ConvlogError, ServiceError
 from convlog.store import arrays
+from convlog.store.tables import REVISION
 
 QUERY_SECONDS = 20.0
 READERS = 8
@@ -94,7 +95,7 @@ class Database:
 
     def ping(self) -> None:
         with self.read() as connection:
-            connection.exec_driver_sql("SELECT 1 FROM alembic_version")
+            check_revision(connection)
 
     @contextmanager
     def _faults(self) -> Iterator[None]:
@@ -117,6 +118,13 @@ def check_deadline(connection: Connection) -> None:
     """For an answer made of many statements, or of work in Python."""
     if time.monotonic() > connection.info["deadline"]:
         raise QueryTimeout
+
+
+def check_revision(connection: Connection) -> None:
+    """A later release may have migrated the database since this process opened it."""
+    found = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    if found != REVISION:
+        raise Unavailable(f"the schema is now {found}, not {REVISION}; upgrade convlog")
 
 
 def parse_url(text: str) -> URL:

@@ -1,5 +1,6 @@
 """Brings a database's schema up to this release."""
 
+import logging
 from pathlib import Path
 
 from alembic import command
@@ -11,11 +12,14 @@ from sqlalchemy import Connection, exc
 from convlog.errors import ConvlogError
 from convlog.store import locks
 from convlog.store.database import Database
+from convlog.store.tables import REVISION
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries a copy. An editable install reads the repository's own.
 _SHIPPED = _PACKAGE / "_migrations"
 MIGRATIONS = _SHIPPED if _SHIPPED.is_dir() else _PACKAGE.parents[1] / "migrations"
+
+log = logging.getLogger(__name__)
 
 
 def upgrade(db: Database) -> str:
@@ -23,28 +27,29 @@ def upgrade(db: Database) -> str:
     config = Config()
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
-    head = known[0]
 
-    def is_current(connection: Connection) -> bool:
-        revision = MigrationContext.configure(connection).get_current_revision()
-        if revision is not None and revision not in known:
+    def revision(connection: Connection) -> str | None:
+        found = MigrationContext.configure(connection).get_current_revision()
+        if found is not None and found not in known:
             raise ConvlogError(
-                f"{db}: its schema ({revision}) is newer than this convlog's ({head});"
+                f"{db}: its schema ({found}) is newer than this convlog's ({REVISION});"
                 " upgrade convlog. The database was not changed"
             )
-        return revision == head
+        return found
 
     with db.read() as connection:
-        if is_current(connection):
-            return head
+        if revision(connection) == REVISION:
+            return REVISION
     try:
         with db.write() as connection:
-            locks.hold(connection, locks.MIGRATION)
+            locks.hold_schema(connection)
             # Another replica may have done it while this one waited.
-            if not is_current(connection):
+            if (found := revision(connection)) != REVISION:
+                if found:
+                    log.warning("migrating from revision %s to %s", found, REVISION)
                 config.attributes["connection"] = connection
-                command.upgrade(config, head)
+                command.upgrade(config, "head")
     except exc.ProgrammingError as error:
         reason = str(error.orig).partition("\n")[0]
         raise ConvlogError(f"{db}: cannot create convlog's tables: {reason}") from error
-    return head
+    return REVISION

@@ -48,7 +48,7 @@ class _ClockBehind(Exception):
 def turn(db: Database, stop: threading.Event) -> Iterator[Connection]:
     """A transaction with no writer beside it, after which writers get as long again."""
     with db.write() as connection:
-        locks.hold(connection, locks.CONTENT)
+        locks.hold_content(connection)
         started = time.monotonic()
         yield connection
     stop.wait(time.monotonic() - started)

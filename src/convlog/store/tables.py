@@ -23,6 +23,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.types import TypeEngine
 
+REVISION = "0002"  # the migration that makes these tables
+
 metadata = MetaData(naming_convention={"pk": "pk_%(table_name)s"})
 
 _Type = type[TypeEngine[Any]]

@@ -55,7 +55,7 @@ def verify(db: Database) -> Report:
 def rebuild(db: Database) -> None:
     """Count the rollups afresh. Writers wait until it is done."""
     with db.write() as connection:
-        locks.hold(connection, locks.CONTENT)
+        locks.hold_content(connection)
         for rollup in ROLLUPS:
             connection.execute(delete(rollup.table))
             columns = rollup.table.c.keys()

@@ -25,7 +25,7 @@ def write(db: Database, records: Sequence[Prepared]) -> list[bool]:
     # Of records that repeat an id, the first stands.
     first = {key: index for index, key in reversed(list(enumerate(keys)))}
     with db.write() as connection:
-        locks.hold(connection, locks.CONTENT, shared=True)
+        locks.hold_content(connection, shared=True)
         batch = times.now()
         facts = {key: (*records[index].fact[:-1], batch) for key, index in first.items()}
         added = bulk.insert_new(connection, tables.conversions, facts)
