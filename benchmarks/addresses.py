@@ -26,6 +26,10 @@ VARIANTS = (
     "/v1/conversions?fingerprint={fingerprint}",
     "/v1/models?finding=needs_flex",
     "/v1/models?format=csv",
+    "/v1/models?tag=trigger=nightly",
+    "/v1/summary?tag=unused",
+    "/v1/converters?model={model}",
+    "/v1/converters?tag=trigger=nightly",
 )
 
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import psycopg
@@ -155,6 +156,9 @@ def test_every_statement_that_is_really_run_keeps_the_rules(postgres, executed):
             http.put("/v1/runtimes/mine", json={"name": "mine", "ops": {}}).raise_for_status()
             read_everything(http, admin, ["mine"])
             http.get("/v1/models?model=nobody&converter=nothing").raise_for_status()
+            for rare in (0, 1_000):
+                with patch("convlog.store.queries.scope.RARE_IN_SAMPLE", rare):
+                    http.get("/v1/summary?tag=team").raise_for_status()
             window = {"since": "2025-11-02T01:00Z", "until": "2027-06-02T01:00Z", "limit": 1}
             for path in ("/v1/ops", "/v1/conversions", "/v1/failures"):
                 cursor = http.get(path, params=window).json()["next_cursor"]

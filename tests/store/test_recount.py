@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import replace
 from datetime import timedelta
+from unittest.mock import patch
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -250,7 +251,9 @@ def test_every_aggregate_equals_a_recount(db, sent, late, some_filters, random):
     window = Filter(since=some_filters[0].since, until=some_filters[0].until, now=NOW)
     tagged = replace(window, tags=(("team", random.choice(["x", None])),))
     for by in (window, tagged, *some_filters):
-        with reading(db, replace(by, as_of=pin)) as scope:
+        # Latest records are found in one way for a rare tag, and in another for a common one.
+        rare = patch("convlog.store.queries.scope.RARE_IN_SAMPLE", random.choice([0, 1_000]))
+        with rare, reading(db, replace(by, as_of=pin)) as scope:
             check_summary(scope, sent, by)
             check_ops(scope, sent, by, only_latest=random.random() < 0.4)
             check_models(scope, sent, by)

@@ -1,6 +1,6 @@
 """Pieces of SQL that mean the same, and plan well, on SQLite, PostgreSQL and Citus."""
 
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import (
     BigInteger,
@@ -18,6 +18,8 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql import visitors
 from sqlalchemy.sql.compiler import SQLCompiler
 
+_Query = Select[*tuple[Any, ...]]
+
 
 class _OrderedJoin(Join):
     inherit_cache = True
@@ -32,24 +34,25 @@ def _keep_order(join: Join, compiler: SQLCompiler, **options: Any) -> str:
     return f"{left} CROSS JOIN {right} ON {compiler.process(join.onclause, **options)}"
 
 
-def plan_for(connection: Connection, query: Select[*tuple[Any, ...]]) -> None:
+def plan_for(connection: Connection, query: _Query) -> None:
     """Holds PostgreSQL to an index for each look-up, while leaving it free to scan a rollup.
 
-    It expects one row from a join on an id and its project, and so would scan a whole table for
-    each of thousands, or sort what it should hash.
+    It expects one row from a join on an id and its project. So it would scan a whole table for each
+    of thousands, sort a model's records to find the newest, or sort what it should hash.
     """
     if connection.dialect.name == "postgresql":
-        hashed = bool(query.get_execution_options().get("hashed"))
-        lookups = not hashed and any(isinstance(part, Join) for part in visitors.iterate(query))
-        connection.exec_driver_sql(
-            f"SET LOCAL enable_seqscan = {not lookups};"
-            f" SET LOCAL enable_sort = {not hashed}; SET LOCAL enable_nestloop = {not hashed}"
-        )
+        plan = query.get_execution_options().get("plan")
+        hashed = plan == "hashed"
+        joins = (part for part in visitors.iterate(query) if isinstance(part, Join))
+        lookups = plan == "lookups" or (not hashed and next(joins, None) is not None)
+        off = {"seqscan": lookups, "bitmapscan": lookups, "sort": hashed, "nestloop": hashed}
+        settings = (f"SET LOCAL enable_{step} = {not is_off}" for step, is_off in off.items())
+        connection.exec_driver_sql("; ".join(settings))
 
 
-def hashed(query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
-    """Tells `plan_for` that its joins take in whole tables, and are no look-ups."""
-    return query.execution_options(hashed=True)
+def planned(query: _Query, plan: Literal["hashed", "lookups"]) -> _Query:
+    """Tells `plan_for` of joins that take in whole tables, or of look-ups that are no joins."""
+    return query.execution_options(plan=plan)
 
 
 def same(left: FromClause, right: FromClause, *columns: str) -> ColumnElement[bool]:
@@ -77,3 +80,8 @@ def total(counts: ColumnElement[Any]) -> ColumnElement[int]:
 def unindexed(column: ColumnElement[Any]) -> ColumnElement[Any]:
     """Keeps the planner off this column's index, where another is the better one."""
     return column + literal_column("0")
+
+
+def scanned(column: ColumnElement[Any]) -> ColumnElement[Any]:
+    """To group by. SQLite would follow its index to save a sort, and jump to a page a row."""
+    return unindexed(column).label(column.name)

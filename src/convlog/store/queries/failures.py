@@ -14,7 +14,7 @@ from convlog.store.queries.filters import STATUS_NUMBERS
 from convlog.store.queries.periods import Interval, series
 from convlog.store.queries.records import Blocker
 from convlog.store.queries.scope import FINISHED, NotFound, Scope
-from convlog.store.queries.totals import totals
+from convlog.store.queries.totals import occurring, totals
 from convlog.store.queries.versions import version_key
 from convlog.store.rollups import period
 from convlog.store.sql import join, same, total, unindexed
@@ -208,7 +208,8 @@ def _state(failing: dict[int, bool], age: int) -> State:
 
 def _converter_versions(scope: Scope, fingerprint: str | None) -> dict[int, set[str]]:
     versions = defaultdict(set)
-    for failure_id, converter_id, _ in _counted(scope, fingerprint, "converter_id"):
+    pairs = occurring(scope, "failure_id", "converter_id")
+    for failure_id, converter_id in _of_failures(scope, pairs, fingerprint):
         versions[failure_id].add(scope.converter_names[converter_id][1])
     return versions
 
@@ -218,17 +219,17 @@ def _trends(scope: Scope, fingerprint: str | None, end: int) -> dict[int, list[i
     first_day = last_day - TREND_DAYS + 1
     recent = scope.but(since=max(first_day * times.DAY, scope.filter.since or 0))
     trends: dict[int, list[int]] = defaultdict(lambda: [0] * TREND_DAYS)
-    for failure_id, day, n in _counted(recent, fingerprint, "period"):
+    days = totals(recent, "failure_id", "period")
+    for failure_id, day, n in _of_failures(scope, days, fingerprint):
         # A client's clock may be a little ahead.
         trends[failure_id][min(day, last_day) - first_day] += n
     return trends
 
 
-def _counted(scope: Scope, fingerprint: str | None, column: str) -> Sequence[Any]:
-    counted = totals(scope, "failure_id", column)
-    its = counted.c.failure_id
+def _of_failures(scope: Scope, rows: Subquery, fingerprint: str | None) -> Sequence[Any]:
+    its = rows.c.failure_id
     wanted = its == identity.failure_id(fingerprint) if fingerprint else its != 0
-    return scope.rows(select(counted).where(wanted))
+    return scope.rows(select(rows).where(wanted))
 
 
 def _examples(scope: Scope, last_seen: dict[int, int]) -> dict[int, Conversion]:

@@ -15,7 +15,7 @@ from convlog.store.queries.periods import Interval, series
 from convlog.store.queries.scope import Scope
 from convlog.store.queries.totals import terms
 from convlog.store.queries.uses import latest_totals, on_side, uses_of
-from convlog.store.sql import hashed, lookup, total
+from convlog.store.sql import lookup, planned, total
 from convlog.store.tables import mix_variants
 
 T = TypeVar("T")
@@ -84,7 +84,7 @@ def op_series(
     )
     counts = Counter[tuple[int, str]]()
     query = select(union_all(*queries).subquery())
-    for day, n, occurrences in scope.rows(query if latest else hashed(query)):
+    for day, n, occurrences in scope.rows(query if latest else planned(query, "hashed")):
         counts.update({(day, "conversions"): n, (day, "occurrences"): occurrences})
     days = ((day, measure, n) for (day, measure), n in counts.items() if n)
     return [

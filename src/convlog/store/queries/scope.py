@@ -23,7 +23,7 @@ from convlog.store import identity, tables
 from convlog.store.database import Database, check_deadline
 from convlog.store.graphs import OpKind
 from convlog.store.queries.filters import STATUS_NUMBERS, Filter, Status
-from convlog.store.sql import lookup, plan_for, same, unindexed
+from convlog.store.sql import lookup, plan_for, planned, same, scanned, unindexed
 from convlog.store.tables import conversions
 
 Condition = ColumnElement[bool]
@@ -32,6 +32,8 @@ Condition = ColumnElement[bool]
 FINISHED: tuple[Status, ...] = ("succeeded", "failed", "crashed")
 # Nothing has this id. An empty list would fold to false, and Citus then refuses the joins.
 NO_IDS = (0,)
+TAG_SAMPLE = 1_000
+RARE_IN_SAMPLE = 50
 
 
 class NotFound(ConvlogError):
@@ -83,11 +85,7 @@ class Scope:
         return conditions
 
     def tagged(self, facts: FromClause = conversions) -> Iterator[Condition]:
-        tags = tables.tags
-        for name, value in self.filter.tags:
-            sets = select(tags.c.details_id, tags.c.project_id).where(tags.c.name == name)
-            if value is not None:
-                sets = sets.where(tags.c.value == value)
+        for sets in self._with_each_tag(tables.tags, "details_id"):
             yield tuple_(facts.c.details_id, facts.c.project_id).in_(sets)
 
     def latest(self, statuses: tuple[Status, ...] = ()) -> Subquery:
@@ -104,7 +102,7 @@ class Scope:
 
     def count_models(self) -> int:
         moments = self._last_moments(tables.models, "model_id")
-        return int(self.rows(select(func.count(moments.c.ts)))[0][0])
+        return int(self.rows(planned(select(func.count(moments.c.ts)), "lookups"))[0][0])
 
     def last_batch(self) -> int:
         """What to pin `as_of` to, for later pages to show what this snapshot does."""
@@ -151,6 +149,12 @@ class Scope:
         return select(conversions).select_from(facts).where(*same_moment).subquery()
 
     def _last_moments(self, each: Table, *keys: str) -> Subquery:
+        """When each row of this table last had a record."""
+        if self.filter.tags and self._tags_are_rare:
+            # Looking back from each model would read most records, and in no order.
+            groups = (conversions.c.project_id, *(scanned(conversions.c[key]) for key in keys))
+            last = select(*groups, func.max(conversions.c.ts).label("ts")).group_by(*groups)
+            return last.where(*self.matching()).subquery()
         earlier = conversions.alias()
         newest = (
             select(earlier.c.ts)
@@ -163,8 +167,24 @@ class Scope:
         ends = ends.where(*self.visible(each))
         if self.filter.models:
             ends = ends.where(each.c.model_id.in_(self._model_ids or NO_IDS))
+        for users in self._with_each_tag(tables.tag_totals, "model_id"):
+            ends = ends.where(tuple_(each.c.model_id, each.c.project_id).in_(users))
         # OFFSET keeps the look-up from being folded into the join and run again there.
         return ends.offset(0).subquery()
+
+    def _with_each_tag(self, table: Table, column: str) -> Iterator[Select[*tuple[Any, ...]]]:
+        for tag in self.filter.tags:
+            yield select(*table.c[column, "project_id"]).where(*is_tag(table, *tag))
+
+    @cached_property
+    def _tags_are_rare(self) -> bool:
+        """Judged by the window's newest records."""
+        c = conversions.c
+        window = between(c.ts, self.filter.since, self.filter.until)
+        newest = select(c.details_id, c.project_id).where(*self.visible(conversions), *window)
+        sample = newest.order_by(c.ts.desc()).limit(TAG_SAMPLE).subquery()
+        [(tagged,)] = self.rows(select(func.count(sample.c.project_id)).where(*self.tagged(sample)))
+        return bool(tagged < RARE_IN_SAMPLE)
 
     @cached_property
     def _model_ids(self) -> list[int]:
@@ -181,6 +201,10 @@ class Scope:
             for id_, (name, version) in self.converter_names.items()
             if (not names or name.casefold() in names) and (not versions or version in versions)
         ]
+
+
+def is_tag(table: Table, name: str, value: str | None) -> list[Condition]:
+    return [table.c.name == name, *([] if value is None else [table.c.value == value])]
 
 
 def between(column: ColumnElement[Any], start: int | None, stop: int | None) -> list[Condition]:

@@ -5,13 +5,14 @@ from typing import Any
 
 from sqlalchemy import Integer, Select, Subquery, literal_column, select, union_all
 
-from convlog.store.queries.scope import Condition, Scope, between
+from convlog.store.queries.scope import Condition, Scope, between, is_tag
 from convlog.store.rollups import ROLLUPS, TAG_TOTALS, Rollup, fact_column
-from convlog.store.sql import total, unindexed
+from convlog.store.sql import scanned, total, unindexed
 from convlog.store.tables import conversions
 from convlog.store.times import DAY
 
 _Part = Select[*tuple[Any, ...]]
+_INDEXED = ("model_id", "converter_id")
 
 
 def totals(scope: Scope, *columns: str) -> Subquery:
@@ -26,6 +27,13 @@ def totals(scope: Scope, *columns: str) -> Subquery:
         return first.subquery()
     every = union_all(first, *others).subquery()
     return grouped(every).having(total(every.c.n) > 0).subquery()
+
+
+def occurring(scope: Scope, *columns: str) -> Subquery:
+    """The sets of values alone, which SQLite finds without sorting."""
+    only, *others = terms(scope, *columns)
+    rows = totals(scope, *columns) if others else only
+    return select(*rows.c[columns]).distinct().subquery()
 
 
 def terms(scope: Scope, *columns: str) -> list[Subquery]:
@@ -97,11 +105,10 @@ class _Sum:
 
     def _facts(self, sign: int, *conditions: Condition) -> _Part:
         n = literal_column(str(sign), Integer).label("n")
-        query = select(*map(fact_column, self.columns), n)
+        columns = map(fact_column, self.columns)
+        query = select(*(scanned(c) if c.name in _INDEXED else c for c in columns), n)
         return query.where(*self.scope.who(conversions), *self.scope.tagged(), *conditions)
 
     def _tag(self) -> Iterator[Condition]:
-        for name, value in self.scope.filter.tags:
-            yield TAG_TOTALS.table.c.name == name
-            if value is not None:
-                yield TAG_TOTALS.table.c.value == value
+        for tag in self.scope.filter.tags:
+            yield from is_tag(TAG_TOTALS.table, *tag)
