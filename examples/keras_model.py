@@ -1,6 +1,6 @@
 """Record a TensorFlow conversion that fails, and the one that fixes it.
 
-Start `convlog serve`, run this, and then `convlog report blockers` or `convlog report ops`.
+Start `convlog serve`, run this, and then `convlog report failures` or `convlog report ops`.
 """
 
 import keras

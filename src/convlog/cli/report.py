@@ -58,7 +58,7 @@ def question(ask: Callable[..., tuple[Any, list[Table]]]) -> click.Command:
             print_json(page if isinstance(answer, list) else answer)
             return
         if answer == []:
-            click.echo("Nothing matches. Projects, models and versions must be exact.", err=True)
+            click.echo("There is nothing to list. Any name or version must be exact.", err=True)
         for index, (title, items, fields) in enumerate(tables):
             if index:
                 click.echo()

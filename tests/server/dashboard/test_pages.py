@@ -340,3 +340,14 @@ def test_the_chart_library_is_compressed_and_cached(api):
 def test_a_rate_is_never_rounded_to_all_or_nothing():
     shares = (0, 1e-6, 0.5, 1 - 1e-6, 1)
     assert list(map(display.percent, shares)) == ["0%", "0.1%", "50.0%", "99.9%", "100%"]
+
+
+@pytest.mark.parametrize(("url", "card"), [("/", "top-blockers"), ("/failures", "plan")])
+def test_a_status_does_not_bring_back_the_blockers_of_models_that_convert_now(api, url, card):
+    fixed = failed("gelu", days_ago(3), "Erf"), converted("gelu", days_ago(2), "GELU")
+    fill(api, *fixed, failed("warp", days_ago(2), "Warp"))
+    text = api.get(f"{url}?status=failed").text.partition(f'id="{card}"')[2]
+    shown = Page(text.partition("</section>")[0])
+    assert ("Warp" in shown.text, "Erf" in shown.text) == (True, False)
+    rows = csv.DictReader(io.StringIO(api.get(link(shown, "format=csv")).text))
+    assert [row["op"] for row in rows] == ["Warp"]

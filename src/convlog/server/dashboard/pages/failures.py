@@ -44,7 +44,7 @@ def failures_page(visit: Visit, query: Annotated[FailureList, Query()]) -> Respo
             if not query.blocker or any(each.op == query.blocker for each in group.blockers)
         ]
         shown = [group for group in groups if query.state in (None, group.state)]
-        plan = paged(unblock_plan(scope), query.plan_page, PLAN_STEPS)
+        plan = paged(unblock_plan(scope.but(statuses=())), query.plan_page, PLAN_STEPS)
         return {
             "groups": paged(shown, query.page, SHORT_PAGE_ROWS),
             "states": Counter(group.state for group in groups),

@@ -31,7 +31,7 @@ def overview(visit: Visit, query: Annotated[Filters, Query()]) -> Response:
             "previous": _previous(scope),
             "chart": charts.over_time(outcomes(scope), TONES, scope.filter, link),
             "ops": top_ops(scope)[:TOP_ROWS],
-            "blockers": rank_blockers(scope)[:TOP_ROWS],
+            "blockers": rank_blockers(scope.but(statuses=()))[:TOP_ROWS],
             "failures": list_failures(scope, "new")[:TOP_ROWS],
             "records": list_records(scope, TOP_ROWS),
         }
