@@ -65,7 +65,7 @@ def audit(service, returned, kills):
             query = {"limit": 1_000, "cursor": page["next_cursor"]}
             page = http.get("/v1/conversions", params=query).raise_for_status().json()
             stored += page["items"]
-        summary = http.get("/v1/summary").json()
+        summary = http.get("/v1/summary").raise_for_status().json()
         ops = http.get("/v1/ops", params={"limit": 1_000}).json()["items"]
     serials = Counter(int(each["variant"]) for each in stored if each["status"] == "succeeded")
     sizes = [len(convlog.build_log(path).op_list) for path in OUTPUTS]

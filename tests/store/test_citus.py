@@ -157,7 +157,7 @@ def test_every_statement_that_is_really_run_keeps_the_rules(postgres, executed):
             read_everything(http, admin, ["mine"])
             http.get("/v1/models?model=nobody&converter=nothing").raise_for_status()
             for rare in (0, 1_000):
-                with patch("convlog.store.queries.scope.RARE_IN_SAMPLE", rare):
+                with patch("convlog.store.queries.latest.RARE_IN_SAMPLE", rare):
                     http.get("/v1/summary?tag=team").raise_for_status()
             window = {"since": "2025-11-02T01:00Z", "until": "2027-06-02T01:00Z", "limit": 1}
             for path in ("/v1/ops", "/v1/conversions", "/v1/failures"):

@@ -252,7 +252,7 @@ def test_every_aggregate_equals_a_recount(db, sent, late, some_filters, random):
     tagged = replace(window, tags=(("team", random.choice(["x", None])),))
     for by in (window, tagged, *some_filters):
         # Latest records are found in one way for a rare tag, and in another for a common one.
-        rare = patch("convlog.store.queries.scope.RARE_IN_SAMPLE", random.choice([0, 1_000]))
+        rare = patch("convlog.store.queries.latest.RARE_IN_SAMPLE", random.choice([0, 1_000]))
         with rare, reading(db, replace(by, as_of=pin)) as scope:
             check_summary(scope, sent, by)
             check_ops(scope, sent, by, only_latest=random.random() < 0.4)

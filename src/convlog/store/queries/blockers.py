@@ -9,8 +9,9 @@ from sqlalchemy import select
 
 from convlog.store import tables
 from convlog.store.database import check_deadline
+from convlog.store.queries.latest import FINISHED, latest_facts
 from convlog.store.queries.records import Blocker
-from convlog.store.queries.scope import FINISHED, Scope
+from convlog.store.queries.scope import Scope
 from convlog.store.sql import lookup
 
 MAX_EXAMPLES = 5
@@ -109,7 +110,7 @@ def _all_subsets(ops: Blockers) -> Iterator[Blockers]:
 
 
 def _blocked_models(scope: Scope) -> dict[int, Blockers]:
-    latest, blockers = scope.latest(FINISHED), tables.blockers
+    latest, blockers = latest_facts(scope, FINISHED), tables.blockers
     query = select(latest.c.model_id, blockers.c.op, blockers.c.data_type)
     found = defaultdict(set)
     for model_id, op, data_type in scope.rows(

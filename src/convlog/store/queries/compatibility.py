@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from convlog.ops.runtimes import Profile
 from convlog.store.queries.glances import glances
+from convlog.store.queries.latest import latest_outputs
 from convlog.store.queries.mixes import read_mixes
 from convlog.store.queries.ops import Op
 from convlog.store.queries.scope import Scope
@@ -35,7 +36,7 @@ class Verdict:
 
 def verdicts(scope: Scope, profiles: Sequence[Profile]) -> list[list[Verdict]]:
     """For each model's latest TFLite output, a verdict from each profile."""
-    outputs = [each for each in glances(scope, scope.outputs()) if each.is_tflite]
+    outputs = [each for each in glances(scope, latest_outputs(scope)) if each.is_tflite]
     outputs.sort(key=lambda each: (each.project, each.model, each.variant, each.id))
     mixes = read_mixes(scope, (each.mix_id for each in outputs))
     needs = {

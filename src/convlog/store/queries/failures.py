@@ -11,9 +11,10 @@ from sqlalchemy import FromClause, Subquery, func, literal_column, select
 from convlog.failures.causes import hint
 from convlog.store import identity, tables, times
 from convlog.store.queries.filters import STATUS_NUMBERS
+from convlog.store.queries.latest import FINISHED, latest_facts
 from convlog.store.queries.periods import Interval, series
 from convlog.store.queries.records import Blocker
-from convlog.store.queries.scope import FINISHED, NotFound, Scope
+from convlog.store.queries.scope import NotFound, Scope
 from convlog.store.queries.totals import occurring, totals
 from convlog.store.queries.versions import version_key
 from convlog.store.rollups import period
@@ -172,7 +173,7 @@ def hits_by_model(scope: Scope, fingerprint: str | None) -> Subquery:
 def still_failing(scope: Scope) -> dict[int, dict[int, bool]]:
     """By failure, the models whose latest conversion has it, and whether it is back for each."""
     scope = history(scope)
-    latest, success = scope.latest(FINISHED), conversions.alias()
+    latest, success = latest_facts(scope, FINISHED), conversions.alias()
     last_success = (
         select(func.max(success.c.ts))
         .where(same(success, latest, "model_id"), success.c.ts < latest.c.ts)

@@ -9,6 +9,7 @@ from convlog.errors import ConvlogError
 from convlog.store import tables, times
 from convlog.store.queries.filters import Status
 from convlog.store.queries.glances import Glance, by_model, leading
+from convlog.store.queries.latest import latest_facts, latest_outputs
 from convlog.store.queries.scope import NotFound, Scope
 from convlog.store.queries.totals import totals
 
@@ -38,8 +39,8 @@ class Model:
 def list_models(scope: Scope, finding: str | None = None) -> list[Model]:
     counted = totals(scope, "project_id", "model_id")
     counts = dict(scope.rows(select(counted.c.model_id, counted.c.n)))
-    latest = by_model(scope, scope.latest())
-    outputs = by_model(scope, scope.outputs())
+    latest = by_model(scope, latest_facts(scope))
+    outputs = by_model(scope, latest_outputs(scope))
     models = (
         _model(counts[model_id], records, outputs.get(model_id, []))
         for model_id, records in latest.items()

@@ -10,6 +10,7 @@ from sqlalchemy import case, distinct, func, select
 
 from convlog.store import tables
 from convlog.store.queries.filters import STATUS_NAMES, Status
+from convlog.store.queries.latest import count_models, latest_outputs
 from convlog.store.queries.periods import Interval, series
 from convlog.store.queries.scope import Scope
 from convlog.store.queries.totals import totals
@@ -52,7 +53,7 @@ def summary(scope: Scope) -> Summary:
     by_status = scope.rows(select(totals(scope, "status")))
     counts = Counter({STATUS_NAMES[status]: n for status, n in by_status})
 
-    outputs, mixes = scope.outputs(), tables.mixes
+    outputs, mixes = latest_outputs(scope), tables.mixes
     needs = (
         func.count(distinct(case((need, outputs.c.model_id))))
         for need in (mixes.c.needs_flex, mixes.c.needs_custom)
@@ -60,7 +61,7 @@ def summary(scope: Scope) -> Summary:
     [(flex, custom)] = scope.rows(select(*needs).select_from(lookup(outputs, mixes, "mix_id")))
     return Summary(
         **outcome_fields(counts),
-        models=scope.count_models(),
+        models=count_models(scope),
         models_needing_flex=flex,
         models_with_custom_ops=custom,
     )

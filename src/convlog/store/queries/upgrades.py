@@ -7,9 +7,10 @@ from typing import Any, Literal
 from convlog.errors import ConvlogError
 from convlog.store.queries.filters import Status
 from convlog.store.queries.glances import Glance, by_model, leading
+from convlog.store.queries.latest import FINISHED, latest_facts
 from convlog.store.queries.mixes import Mix, read_mixes
 from convlog.store.queries.ops import Op
-from convlog.store.queries.scope import FINISHED, Scope
+from convlog.store.queries.scope import Scope
 from convlog.store.queries.versions import version_key
 
 Outcome = Literal["newly_failing", "newly_passing", "still_failing", "still_passing"]
@@ -71,7 +72,7 @@ def compare(scope: Scope, base: str, target: str) -> tuple[Comparison, list[Mode
     """Takes each model's latest conversion under each version. Also gives every model's row."""
     converter = _converter(scope, base, target)
     old_runs, new_runs = (
-        by_model(scope, _under(scope, converter, version).latest(FINISHED))
+        by_model(scope, latest_facts(_under(scope, converter, version), FINISHED))
         for version in (base, target)
     )
     pairs = [_comparable(old_runs[id_], new_runs[id_]) for id_ in old_runs.keys() & new_runs.keys()]

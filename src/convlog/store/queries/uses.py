@@ -6,7 +6,8 @@ from typing import Any
 from sqlalchemy import Subquery, func, select
 
 from convlog.store.graphs import OpKind
-from convlog.store.queries.scope import FINISHED, Scope
+from convlog.store.queries.latest import FINISHED, latest_facts, latest_outputs
+from convlog.store.queries.scope import Scope
 from convlog.store.queries.totals import totals
 from convlog.store.rollups import fact_column
 
@@ -27,6 +28,6 @@ def on_side(kind: OpKind | None, column: str) -> str:
 
 def latest_totals(scope: Scope, kind: OpKind | None, *columns: str) -> Subquery:
     """A failed conversion has source ops only, so a model's latest output may be an older one."""
-    facts = scope.latest(FINISHED) if kind == "source" else scope.outputs()
+    facts = latest_facts(scope, FINISHED) if kind == "source" else latest_outputs(scope)
     values = [fact_column(column, facts) for column in columns]
     return select(*values, func.count().label("n")).group_by(*values).subquery()
