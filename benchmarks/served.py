@@ -22,7 +22,7 @@ from tests.support.service import Service
 
 BATCHES_IN_FLIGHT = 2
 BATCHES_A_PARSED_ONE = 8
-TOP_OPS_SECONDS = 3  # of repeats, since so many ratios rest on this one time
+TOP_OPS_SECONDS = 3  # of repeats, where no baseline takes turns with it
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,7 @@ class Rpc:
                 ("grpc.per_message_decompression", 0),
                 # Probing widens each call's window to megabytes, sent before we ask for them.
                 ("grpc.http2.bdp_probe", 0),
+                # At the default of 16 KiB, a full batch arrives in about 2,000 frames.
                 ("grpc.http2.max_frame_size", MIB),
                 ("grpc.server_handshake_timeout_ms", int(settings.read_seconds * 1000)),
             ]
