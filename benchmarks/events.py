@@ -14,7 +14,8 @@ from itertools import count, cycle, islice
 
 import psutil
 
-from benchmarks.workload import BATCH, MODELS, Workload
+from benchmarks.team import MODELS
+from benchmarks.workload import BATCH, Workload
 from convlog.store.engine.database import Database
 from convlog.store.engine.sql import batched
 from convlog.store.events.raising import ingest_conversions
@@ -60,7 +61,7 @@ def main() -> None:
     ):
         upgrade(db)
         night = list(
-            {WORKLOAD.draw(number).model: number for number in range(10 * MODELS)}.values()
+            {WORKLOAD.draw(number).build.model: number for number in range(10 * MODELS)}.values()
         )
         for batch in batched(now(iter(night * 2)), BATCH):
             write(db, [prepare(data, times.now()) for data in batch])

@@ -58,6 +58,7 @@ class Load:
     early_peak_bytes: int
     peak_bytes: int
     queried: Queried
+    attachments: Cost
 
 
 @dataclass
@@ -126,9 +127,13 @@ def _name(workload: Workload) -> str:
 
 
 def _load(served: Served) -> Load:
+    attached: list[Cost] = []
+
     def stretch(start: int, stop: int) -> Stretch:
+        edges = [served.workload.count * edge // 100 for edge in (start, stop)]
         served.parsing.clear()
-        cost = served.ingest(*(served.workload.count * edge // 100 for edge in (start, stop)))
+        cost = served.ingest(*edges)
+        attached.append(served.attach(*edges))
         return Stretch(cost, total(served.parsing))
 
     first = stretch(0, 10)
@@ -138,7 +143,7 @@ def _load(served: Served) -> Load:
     late = stretch(90, 100)
     parts = first, early, middle, late
     whole = Stretch(total([p.ingest for p in parts]), total([p.parsing for p in parts]))
-    return Load(whole, early, late, early_peak, served.meter.peak_bytes(), queried)
+    return Load(whole, early, late, early_peak, served.meter.peak_bytes(), queried, total(attached))
 
 
 def _while_querying(served: Served, ingest: Callable[[], Cost]) -> Queried:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from operator import itemgetter
 from typing import Any
 
 import grpc
@@ -15,7 +16,7 @@ from benchmarks import callers
 from benchmarks.engines import Engine
 from benchmarks.meter import Cost, Meter
 from benchmarks.report import check
-from benchmarks.workload import TopOps, Workload
+from benchmarks.workload import TopOps, Workload, over_formats
 from convlog.store.schema.times import SECOND
 from convlog.wire.messages import Conversion, IngestResponse, RawIngestRequest
 from tests.support.service import Service
@@ -58,29 +59,49 @@ class Served:
         return self.meter.typical(lambda: self.get(self.top_ops_path), TOP_OPS_SECONDS)
 
     def top_ops(self) -> TopOps:
-        return {
-            (item["op"], item["kind"]): (item["occurrences"], item["conversions"], item["models"])
-            for item in self.items(self.top_ops_path)
-        }
+        fields = itemgetter("op", "kind", "occurrences", "conversions", "models")
+        return over_formats(map(fields, self.items(self.top_ops_path)))
 
     def ingest(self, start: int, stop: int) -> Cost:
         """A stretch of the workload over gRPC, timed until its last batch is committed."""
         return self.meter.cost(lambda: self._send(start, stop), stop - start)
 
+    def attach(self, start: int, stop: int) -> Cost:
+        """The attachments of a stretch of the workload."""
+        sizes = []
+
+        def requests() -> Iterator[bytes]:
+            for request in self.workload.attach_requests(start, stop):
+                sizes.append(len(request.attachments))
+                yield request.SerializeToString()
+
+        def send() -> None:
+            check(self._call("Attach", requests()), sum(sizes), "attachments accepted")
+
+        return self.meter.cost(send)._replace(count=sum(sizes))
+
     def _send(self, start: int, stop: int) -> None:
-        accepted, waiting = 0, deque()
-        with grpc.insecure_channel(self.grpc_target, [("grpc.enable_http_proxy", 0)]) as channel:
-            ingest = channel.unary_unary(
-                "/convlog.v1.IngestService/Ingest", response_deserializer=IngestResponse.FromString
-            )
+        def requests() -> Iterator[bytes]:
             for number, request in enumerate(self.workload.requests(start, stop)):
                 if number % BATCHES_A_PARSED_ONE == 0:
                     self.parsing.append(_parse(request))
+                yield request
+
+        check(self._call("Ingest", requests()), stop - start, "records accepted")
+
+    def _call(self, method: str, requests: Iterator[bytes]) -> int:
+        """Returns how many were accepted."""
+        accepted, waiting = 0, deque()
+        with grpc.insecure_channel(self.grpc_target, [("grpc.enable_http_proxy", 0)]) as channel:
+            call = channel.unary_unary(
+                f"/convlog.v1.IngestService/{method}",
+                response_deserializer=IngestResponse.FromString,
+            )
+            for request in requests:
                 if len(waiting) == BATCHES_IN_FLIGHT:
                     accepted += waiting.popleft().result().accepted
-                waiting.append(ingest.future(request, timeout=callers.TIMEOUT_SECONDS))
-            accepted += sum(reply.result().accepted for reply in waiting)
-        check(accepted, stop - start, "records accepted")
+                waiting.append(call.future(request, timeout=callers.TIMEOUT_SECONDS))
+            return accepted + sum(reply.result().accepted for reply in waiting)
 
 
 def _parse(request: bytes) -> Cost:

@@ -11,7 +11,7 @@ from convlog.formats.api import read_graph
 from convlog.ops.graph import OpSignature, TensorSpec
 from convlog.ops.names import BUILTINS, counted_name
 from convlog.ops.signature import format_signature
-from convlog.wire.messages import Conversion, Failure, Output, TocoConversionLog
+from convlog.wire.messages import Conversion, Failure, TocoConversionLog
 
 OP_NAMES = 200
 OP_TYPES_A_GRAPH = 19
@@ -31,7 +31,7 @@ class Shape:
 
     log: bytes  # a TocoConversionLog without the fields that each run sets
     source: bytes  # a Conversion with the source graph alone
-    output: bytes  # a Conversion with the output alone
+    size_bytes: int  # of its file
     counts: Counter[tuple[str, str]]  # by op and kind
 
 
@@ -64,11 +64,10 @@ def graph(seed: int, number: int) -> Shape:
         kind = pool[name][0].kind
         counts[counted_name(name, kind), kind] = maps[kind][counted_name(name, kind)] = count
         source.built_in_ops[_tensorflow_name(name)] += count
-    output = Output(format="tflite", size_bytes=size * width * 4099, quantization="none")
     return Shape(
         log.SerializeToString(deterministic=True),
         Conversion(source_log=source).SerializeToString(deterministic=True),
-        Conversion(output=output).SerializeToString(),
+        size * width * 4099,
         counts,
     )
 

@@ -39,6 +39,12 @@ def batches(run: Run, engine: Engine) -> Iterator[Finding]:
         MEMORY,
         f"{load.early_peak_bytes / 1e6:.0f} MB after {run.small.count:,} records",
     )
+    yield Row(
+        "Attachments over gRPC: rate against records",
+        load.attachments.rate / whole.ingest.rate,
+        Bound(None),
+        load.attachments.as_rate(),
+    )
     queried = load.queried
     yield Row(
         "Top ops during ingest: time against idle",

@@ -12,7 +12,7 @@ from benchmarks.engines import Engine
 from benchmarks.meter import Cost, Meter, in_turns
 from benchmarks.report import Bound, Finding, Row, check
 from benchmarks.run import Run, right_answer
-from benchmarks.workload import TopOps
+from benchmarks.workload import TopOps, over_formats
 
 ROUNDS = 9
 
@@ -101,4 +101,4 @@ def _flat_table(run: Run, engine: Engine) -> Cost:
 def _named(connection: Any, rows: Iterable[Sequence[int]]) -> TopOps:
     names = connection.execute("SELECT op, name, kind FROM op_numbers")
     keys = {op: (name, kind) for op, name, kind in names}
-    return {keys[op]: tuple(map(int, counts)) for op, *counts in rows}
+    return over_formats((*keys[op], *counts) for op, *counts in rows)

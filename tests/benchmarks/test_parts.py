@@ -34,14 +34,14 @@ def run(tmp_path_factory):
 
 
 def test_the_workload_is_seeded_and_in_time_order():
-    workload = Workload(RECORDS)
+    workload = Workload(1_000)
     made = records(workload)
     assert made[100:] == records(workload, start=100, size=7)
     assert made != records(replace(workload, seed=1))
     ids = [record.id for record in made]
     assert ids == sorted(set(ids))
     sizes = [record.log.ByteSize() for record in made if record.status == STATUS_SUCCEEDED]
-    assert len(sizes) == pytest.approx(0.9 * RECORDS, rel=0.1)
+    assert len(sizes) == pytest.approx(900, rel=0.1)
     assert sum(sizes) / len(sizes) == pytest.approx(28_000, rel=0.1)
     assert workload.log_bytes() == sum(record.log.ByteSize() for record in made)
 
