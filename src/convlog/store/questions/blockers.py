@@ -1,11 +1,10 @@
 """The ops that stop models from converting, and the order in which to implement them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
 from dataclasses import dataclass
-from itertools import combinations
 from typing import NamedTuple
 
+from convlog.failures.plan import plan
 from convlog.store.engine.database import check_deadline
 from convlog.store.questions.declare import question
 from convlog.store.reading.contents import Blocker, Contents
@@ -71,57 +70,16 @@ def unblock_plan(
     selection: Selection, history: History = "matching", inactive: Inactive = False
 ) -> list[PlanStep]:
     """The order of ops that frees the most models soonest."""
-    waiting = Counter(_blocked_models(selection, history, inactive)[0].values())
+    blocked = _blocked_models(selection, history, inactive)[0]
     steps: list[PlanStep] = []
     freed = 0
-    while waiting:
+    for step, (blocker, now) in enumerate(plan(blocked.values()), 1):
         check_deadline(selection.connection)
-        for blocker in _best_next(waiting):
-            remaining = Counter[Blockers]()
-            for blockers, models in waiting.items():
-                remaining[blockers - {blocker} if blocker in blockers else blockers] += models
-            waiting, now = remaining, remaining.pop(frozenset(), 0)
-            freed += now
-            steps.append(
-                PlanStep(blocker.op, blocker.data_type, len(steps) + 1, now, freed, waiting.total())
-            )
+        freed += now
+        steps.append(
+            PlanStep(blocker.op, blocker.data_type, step, now, freed, len(blocked) - freed)
+        )
     return steps
-
-
-def _best_next(waiting: Counter[Blockers]) -> list[Blocker]:
-    """The ops that free the most models an op. The true optimum is NP-hard.
-
-    It weighs whole sets, since no single op may free anything: two ops that free ten models
-    together come before one that frees two.
-    """
-    reach = Counter[Blocker]()
-    for blockers, models in waiting.items():
-        for blocker in blockers:
-            reach[blocker] += models
-
-    def worth(ops: Blockers) -> tuple[float, int]:
-        freed = sum(waiting.get(subset, 0) for subset in _subsets(ops, waiting))
-        return freed / len(ops), -len(ops)
-
-    scores = {ops: worth(ops) for ops in waiting}
-    top = max(scores.values())
-    best = min(
-        (ops for ops, score in scores.items() if score == top),
-        key=lambda ops: (-sum(reach[op] for op in ops), sorted(map(str, ops))),
-    )
-    return sorted(best, key=lambda op: (-waiting.get(frozenset([op]), 0), -reach[op], str(op)))
-
-
-def _subsets(ops: Blockers, known: Counter[Blockers]) -> Iterable[Blockers]:
-    """At least those subsets that are known, by whichever way has fewer to look at."""
-    if 2 ** len(ops) > len(known):
-        return filter(ops.issuperset, known)
-    return _all_subsets(ops)
-
-
-def _all_subsets(ops: Blockers) -> Iterator[Blockers]:
-    for size in range(1, len(ops) + 1):
-        yield from map(frozenset, combinations(ops, size))
 
 
 class _Names(NamedTuple):
