@@ -43,6 +43,8 @@ def routes(served: Served) -> dict[str, str]:
             query = {each["name"]: given[each["name"]] for each in needed if each["in"] == "query"}
             if route == "/v1/gate":  # which is of one project
                 query["project"] = values["project"]
+            if "/compare" in route:
+                query["converter"] = "tensorflow"
             found[route] = f"{_filled(route, given)}?{urlencode(query)}".rstrip("?")
     return found | {variant: _filled(variant, values) for variant in VARIANTS}
 
