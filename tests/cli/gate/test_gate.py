@@ -300,3 +300,15 @@ def test_a_branch_that_builds_the_same_bytes_is_held_to_the_bases_figure(checkou
         assert measured.exit_code == 0
     [regression] = verdict(exit_code=1)["regressions"]
     assert regression["message"] == "accuracy fell from 0.9 to 0.5"
+
+
+def test_a_base_that_fails_is_stood_in_for_by_its_last_output(checkout, client, verdict):
+    client.send([good := built("main", commit(checkout)), broken("main", commit(checkout))])
+    git(checkout, "switch", "-c", "b")
+    client.send([built("b", commit(checkout), "ADD", "FlexErf")])
+    found = verdict(exit_code=1)
+    assert [each["message"] for each in found["regressions"]] == ["now needs Flex for Erf"]
+    assert "The base does not convert kws int8, so its last output stands in." in found["notes"]
+    assert good.id in found["models"][0]["diff_url"]
+    client.send([built("b", commit(checkout))])
+    assert verdict(exit_code=0)["regressions"] == []

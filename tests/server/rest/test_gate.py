@@ -136,3 +136,14 @@ def test_a_build_has_the_facts_that_the_rules_need(db, get):
     ]
     assert head["inputs"] == [tensor]
     assert head["outputs"] == [dict.fromkeys(tensor) | {"data_type": "float"}]
+
+
+def test_a_base_that_fails_has_its_last_output_before_the_failure(db, get):
+    def last_output(**parameters):
+        [pair] = get("/v1/gate", branch="b", **parameters)["models"]
+        return pair["last_output"] and pair["last_output"]["commit"]
+
+    store(db, broken("main", "m0"), built("main", "m1"), built("main", "m2"), broken("main", "m3"))
+    store(db, broken("a", "a1"), built("main", "m4"), built("b", "b1"))
+    assert last_output() is last_output(base_commit="m0") is None
+    assert last_output(base_commit="m3") == last_output(base="a") == "m2"

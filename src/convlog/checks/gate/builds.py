@@ -88,6 +88,13 @@ class BuildPair:
     """Null for a new model or variant."""
     head: Build | None
     """Null if the commit did not build it."""
+    last_output: Build | None = None
+    """If the base fails and the head converts, the base's last success."""
+
+    @property
+    def before(self) -> Build | None:
+        """What the head's output is compared with."""
+        return self.last_output or self.base
 
 
 @dataclass(frozen=True)

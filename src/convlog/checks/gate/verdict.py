@@ -139,7 +139,8 @@ def _outcomes(pair: BuildPair, policy: Policy) -> Iterator[tuple[Rule, Outcome]]
         return
     # With no output, the other rules have nothing to look at.
     for rule in RULES.values() if pair.head.converted else [conversion.RULE]:
-        for outcome in rule.check(pair.base, pair.head, policy):
+        base = pair.base if rule is conversion.RULE else pair.before
+        for outcome in rule.check(base, pair.head, policy):
             yield rule, outcome
 
 
@@ -177,6 +178,8 @@ def _on_base(comparison: BranchComparison) -> Iterator[str]:
             f"The base has no record at {c.base_commit[:7]} of {later:,} of the {len(bases):,} "
             "variants compared, so its latest stands in."
         )
+    if names := listed(name_of(pair) for pair in c.models if pair.last_output):
+        yield f"The base does not convert {names}, so its last output stands in."
 
 
 def _on_inputs(comparison: BranchComparison) -> Iterator[str]:

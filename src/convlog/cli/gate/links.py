@@ -16,8 +16,8 @@ def page_url(service: str, comparison: BranchComparison) -> str:
 
 
 def diff_url(service: str, comparison: BranchComparison, pair: BuildPair) -> str | None:
-    if not (pair.base and pair.head):
+    if not (pair.before and pair.head):
         return None
     project = _FRAGILE.sub(lambda found: f"~{ord(found[0]):02X}", comparison.project or "")
-    query = urlencode({"before": pair.base.id, "after": pair.head.id})
+    query = urlencode({"before": pair.before.id, "after": pair.head.id})
     return f"{service}/projects/{quote(project, safe='')}/diff?{query}"

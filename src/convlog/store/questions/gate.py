@@ -16,7 +16,7 @@ from convlog.store.reading.pairing import Facts, Variants, pairs_of_model, updat
 from convlog.store.reading.projects import EVERY_BRANCH, Project, on_branches, read_projects
 from convlog.store.reading.selection import Selection
 from convlog.store.schema import tables
-from convlog.store.schema.facts import INTERRUPTED, Fact
+from convlog.store.schema.facts import INTERRUPTED, SUCCEEDED, Fact
 from convlog.store.schema.times import DAY
 from convlog.store.writing.lines import branch_name
 
@@ -60,14 +60,15 @@ def compare_branch(
 
     bases: Facts = {}
     # A base that has not built a variant still has the default branch's.
-    for each in [parent] if base == default else [Branch(selection, default), parent]:
+    parents = [parent] if base == default else [Branch(selection, default), parent]
+    for each in parents:
         is_own = each is parent and base == branch
         bases = updated(bases, _before(own, records, heads) if is_own else each.latest())
         if merge_base and not (is_own and commit and commit.startswith(merge_base)):
             there = [fact for fact in each.records_of(merge_base) if fact.status != INTERRUPTED]
             bases = updated(bases, each.by_variant(there))
             merge_base = there[0].commit_id if there else merge_base
-    pairs = _paired(selection, project, bases, heads) if heads else []
+    pairs = _paired(selection, project, parents, bases, heads) if heads else []
     return BranchComparison(
         project.project,
         branch,
@@ -112,7 +113,9 @@ def _before(branch: Branch, records: list[Fact], heads: Facts) -> Facts:
     return branch.latest(lambda key: heads[key].ts if key in heads else start)
 
 
-def _paired(selection: Selection, project: Project, bases: Facts, heads: Facts) -> list[BuildPair]:
+def _paired(
+    selection: Selection, project: Project, parents: list[Branch], bases: Facts, heads: Facts
+) -> list[BuildPair]:
     active_since = selection.now - project.inactive_days * DAY if project.inactive_days else 0
     models: dict[int, tuple[Variants, Variants]] = defaultdict(lambda: ({}, {}))
     for side, facts in enumerate((bases, heads)):
@@ -124,10 +127,17 @@ def _paired(selection: Selection, project: Project, bases: Facts, heads: Facts) 
         for variant, old, new in pairs_of_model(*sides)
         if new or (old and old.ts >= active_since)
     ]
-    builds = read_builds(selection, (fact for row in rows for fact in row[2:] if fact))
+    repaired = {
+        (model_id, variant): old.ts
+        for model_id, variant, old, new in rows
+        if old and new and old.status != SUCCEEDED and new.status == SUCCEEDED
+    }
+    outputs = {key: fact for each in parents for key, fact in each.last_outputs(repaired).items()}
+    compared = [(*row, outputs.get(row[:2])) for row in rows]
+    builds = read_builds(selection, (fact for row in compared for fact in row[2:] if fact))
     names = selection.find(tables.models, models, "name")
     pairs = (
-        BuildPair(names[id_][0], variant or None, old and builds[old.id], new and builds[new.id])
-        for id_, variant, old, new in rows
+        BuildPair(names[id_][0], variant or None, *(fact and builds[fact.id] for fact in facts))
+        for id_, variant, *facts in compared
     )
     return sorted(pairs, key=lambda pair: (pair.model, pair.variant or ""))

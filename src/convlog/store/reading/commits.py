@@ -87,6 +87,12 @@ class Branch:
         finished = self._records.where(status=("succeeded", "failed", "crashed"))
         return self.by_variant(f for facts in nearest(finished, bounds).values() for f in facts)
 
+    def last_outputs(self, before: dict[Key, int]) -> dict[Key, Fact]:
+        """For each variant given, the last success before its time."""
+        bounds = ((id_, before[key]) for id_ in self._lines if (key := self._key(id_)) in before)
+        outputs = nearest(self._records.where(status=("succeeded",)), bounds)
+        return self.by_variant(fact for facts in outputs.values() for fact in facts)
+
     def by_variant(self, facts: Iterable[Fact]) -> dict[Key, Fact]:
         """The last of each that finished. Of one run's, a failure, or else the largest file."""
 
