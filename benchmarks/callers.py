@@ -15,6 +15,10 @@ T = TypeVar("T")
 class Refused(Exception):
     """An answer other than 200."""
 
+    def __init__(self, path: str, status: int, content: bytes) -> None:
+        super().__init__(f"{path} answered {status}: {content[:200].decode(errors='replace')}")
+        self.status = status
+
 
 def connect(port: int) -> HTTPConnection:
     return HTTPConnection("127.0.0.1", port, timeout=TIMEOUT_SECONDS)
@@ -31,7 +35,7 @@ def call(
     reply = connection.getresponse()
     content = reply.read()
     if reply.status != 200:
-        raise Refused(f"{path} answered {reply.status}: {content[:200].decode(errors='replace')}")
+        raise Refused(path, reply.status, content)
     return content
 
 

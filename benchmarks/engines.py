@@ -35,12 +35,25 @@ class SQLite:
         for path in self.folder.glob(f"{store}.*"):
             path.unlink()
 
+    def copy(self, store: str, to: str) -> None:
+        self.reset(to)
+        self.settle(store)
+        shutil.copyfile(self.url(store), self.url(to))
+
     def settle(self, store: str) -> None:
         with closing(sqlite3.connect(self.url(store))) as connection:
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def size(self, store: str) -> int:
         return sum(path.stat().st_size for path in self.folder.glob(f"{store}.db*"))
+
+    def size_of(self, store: str, tables: list[str]) -> int:
+        query = (
+            "SELECT sum(pgsize) FROM sqlite_master JOIN dbstat USING (name)"
+            f" WHERE tbl_name IN ({', '.join('?' * len(tables))})"
+        )
+        with closing(sqlite3.connect(self.url(store))) as connection:
+            return connection.execute(query, tables).fetchone()[0]
 
     @contextmanager
     def baseline(self, store: str) -> Iterator[sqlite3.Connection]:
@@ -69,6 +82,11 @@ class PostgreSQL:
             connection.execute(f"DROP DATABASE IF EXISTS {store} WITH (FORCE)")
             connection.execute(f"CREATE DATABASE {store}")
 
+    def copy(self, store: str, to: str) -> None:
+        with self._connect("postgres") as connection:
+            connection.execute(f"DROP DATABASE IF EXISTS {to} WITH (FORCE)")
+            connection.execute(f"CREATE DATABASE {to} TEMPLATE {store} STRATEGY FILE_COPY")
+
     def settle(self, store: str) -> None:
         """What autovacuum would have done, had the records taken a year to arrive."""
         with self._connect(store) as connection:
@@ -82,6 +100,11 @@ class PostgreSQL:
         )
         with self._connect(store) as connection:
             return int(connection.execute(query).fetchone()[0])
+
+    def size_of(self, store: str, tables: list[str]) -> int:
+        query = "SELECT sum(pg_total_relation_size(name)) FROM unnest(%s::regclass[]) AS name"
+        with self._connect(store) as connection:
+            return int(connection.execute(query, [tables]).fetchone()[0])
 
     @contextmanager
     def baseline(self, store: str) -> Iterator[psycopg.Connection]:

@@ -4,11 +4,14 @@ import os
 import platform
 import re
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+
+MISSED = "**missed**"
 
 
 class WrongAnswer(Exception):
@@ -35,11 +38,11 @@ class Bound:
             return "goal met"
         if self.target is None:
             return "no target" if self.goal is None else "goal missed"
-        return "met" if self.holds(value, self.target) else "**missed**"
+        return "met" if self.holds(value, self.target) else MISSED
 
     def text(self, limit: float | None) -> str:
         sign = "≤" if self.at_most else "≥"
-        return "" if limit is None else f"{sign} {round(limit, 2):g}{self.unit}"
+        return "" if limit is None else f"{sign} {round(limit, 2):,g}{self.unit}"
 
 
 @dataclass(frozen=True)
@@ -49,11 +52,17 @@ class Row:
     bound: Bound
     figures: str
 
+    def shown(self) -> str:
+        """In bold if it misses its target."""
+        digits = 0 if isinstance(self.value, int) else 2 if self.value < 10 else 1
+        text = f"{self.value:,.{digits}f}{self.bound.unit}"
+        return f"**{text}**" if self.bound.verdict(self.value) == MISSED else text
+
     def cells(self) -> list[str]:
-        bound, digits = self.bound, 2 if self.value < 10 else 1
+        bound = self.bound
         return [
             self.measure,
-            f"{self.value:,.{digits}f}{bound.unit}",
+            self.shown(),
             bound.text(bound.target),
             bound.text(bound.goal),
             bound.verdict(self.value),
@@ -66,8 +75,11 @@ class Failed:
     measure: str
     reason: str
 
+    def shown(self) -> str:
+        return "**not measured**"
+
     def cells(self) -> list[str]:
-        return [self.measure, "", "", "", "**not measured**", self.reason]
+        return [self.measure, "", "", "", self.shown(), self.reason]
 
 
 @dataclass(frozen=True)
@@ -80,14 +92,28 @@ class Detail:
 
 
 Finding = Row | Failed | Detail
-HEADER = ("Measure", "Ratio", "Target", "Goal", "Result", "Figures")
 
 
-def markdown(findings: Sequence[Finding]) -> str:
-    rows = [each.cells() for each in findings if not isinstance(each, Detail)]
-    details = [each for each in findings if isinstance(each, Detail)]
-    sections = [f"### {each.title}\n\n{_table(each.header, each.lines)}" for each in details]
-    return "\n\n".join([_table(HEADER, rows), *sections])
+def markdown(found: Sequence[tuple[str, Finding]]) -> str:
+    """Takes each finding's column, such as its database. The figures follow the table of ratios."""
+    measures: dict[str, dict[str, Row | Failed]] = defaultdict(dict)
+    for column, each in found:
+        if not isinstance(each, Detail):
+            measures[each.measure][column] = each
+    columns = list(dict.fromkeys(column for column, _ in found))
+    ratios, figures = [], []
+    for measure, its in measures.items():
+        cells = {column: each.cells() for column, each in its.items()}
+        limits = (", ".join(dict.fromkeys(row[at] for row in cells.values())) for at in (2, 3))
+        ratios.append([measure, *limits, *(its[c].shown() if c in its else "" for c in columns)])
+        figures.append([measure, *(cells[c][-1] if c in its else "" for c in columns)])
+    details = (
+        f"### {each.title} ({column})\n\n{_table(each.header, each.lines)}"
+        for column, each in found
+        if isinstance(each, Detail)
+    )
+    table = _table(("Measure", "Target", "Goal", *columns), ratios)
+    return "\n\n".join([table, "### Figures", _table(("Measure", *columns), figures), *details])
 
 
 def machine() -> str:

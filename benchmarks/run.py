@@ -64,8 +64,11 @@ class Load:
 @dataclass
 class Run:
     folder: Path
+    results: Path
     full: Workload
     unique_count: int
+    match: tuple[str, ...] = ()  # texts that a request must have
+    tenth: bool = True  # whether to make each request of the small store too
     _loads: dict[tuple[str, Workload], Load] = field(default_factory=dict)
     _shared: dict[str, object] = field(default_factory=dict)
 
@@ -78,6 +81,9 @@ class Run:
         """Repeating graphs and unique ones, in records that are otherwise the same."""
         repeating = replace(self.full, count=self.unique_count)
         return repeating, replace(repeating, unique=True)
+
+    def wants(self, request: str) -> bool:
+        return all(text in request for text in self.match)
 
     def once(self, name: str, measure: Callable[[], T]) -> T:
         """A peer's figure, which stands beside both databases."""
@@ -108,6 +114,15 @@ class Run:
         if not self._mark(engine, _name(workload)).exists():
             self.load(engine, workload)
         return _name(workload)
+
+    @contextmanager
+    def copy(self, engine: Engine, workload: Workload) -> Iterator[str]:
+        """The name of a store that may be changed."""
+        engine.copy(self.store(engine, workload), "scratch")
+        try:
+            yield "scratch"
+        finally:
+            engine.reset("scratch")
 
     def serve(self, engine: Engine, workload: Workload) -> AbstractContextManager[Served]:
         return serving(engine, self.store(engine, workload), workload)

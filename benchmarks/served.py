@@ -3,10 +3,9 @@
 import json
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from operator import itemgetter
 from typing import Any
 
@@ -16,9 +15,9 @@ from benchmarks import callers
 from benchmarks.engines import Engine
 from benchmarks.meter import Cost, Meter
 from benchmarks.report import check
-from benchmarks.workload import TopOps, Workload, over_formats
-from convlog.store.schema.times import SECOND
-from convlog.wire.messages import Conversion, IngestResponse, RawIngestRequest
+from benchmarks.workload import BATCH, TopOps, Workload, over_formats
+from convlog.store.engine.sql import batched
+from convlog.wire.messages import Conversion, IngestRequest, IngestResponse, RawIngestRequest
 from tests.support.service import Service
 
 BATCHES_IN_FLIGHT = 2
@@ -42,6 +41,13 @@ class Served:
     def items(self, path: str) -> list[dict[str, Any]]:
         return json.loads(self.get(path))["items"]
 
+    def all_items(self, path: str) -> list[dict[str, Any]]:
+        items, cursor = [], ""
+        while cursor is not None:
+            page = json.loads(self.get(f"{path}?limit=1000&cursor={cursor}"))
+            items, cursor = items + page["items"], page["next_cursor"]
+        return items
+
     def time(self, path: str) -> Cost:
         return self.meter.typical(lambda: self.get(path))
 
@@ -52,8 +58,7 @@ class Served:
     @property
     def top_ops_path(self) -> str:
         """With a start, as a user would ask, so that the window's edge is paid for."""
-        start = datetime.fromtimestamp(self.workload.time_of(0) // SECOND, UTC)
-        return f"/v1/ops?since={start.date()}"
+        return f"/v1/ops?since={self.workload.date_of(0)}"
 
     def time_top_ops(self) -> Cost:
         return self.meter.typical(lambda: self.get(self.top_ops_path), TOP_OPS_SECONDS)
@@ -65,6 +70,12 @@ class Served:
     def ingest(self, start: int, stop: int) -> Cost:
         """A stretch of the workload over gRPC, timed until its last batch is committed."""
         return self.meter.cost(lambda: self._send(start, stop), stop - start)
+
+    def send(self, records: Iterable[Conversion]) -> None:
+        """Others than the workload's."""
+        batches = [IngestRequest(conversions=batch) for batch in batched(records, BATCH)]
+        accepted = self._call("Ingest", (each.SerializeToString() for each in batches))
+        check(accepted, sum(len(each.conversions) for each in batches), "records accepted")
 
     def attach(self, start: int, stop: int) -> Cost:
         """The attachments of a stretch of the workload."""

@@ -20,8 +20,10 @@ SIZE_SKEW = 1.9  # gives a mean of 28 KB a log
 SIDES = (224, 112, 56, 28, 14)  # of the images in a graph's stages
 WIDTHS = range(1, 13)
 
+IN_EVERY_GRAPH = "CONV_2D"
+
 _DEMO = files("convlog.demo") / "files"
-_COMMON = ("CONV_2D", "DEPTHWISE_CONV_2D", "ADD", "RESHAPE", "FULLY_CONNECTED", "MUL")
+_COMMON = (IN_EVERY_GRAPH, "DEPTHWISE_CONV_2D", "ADD", "RESHAPE", "FULLY_CONNECTED", "MUL")
 _GOLDEN_RATIO = 0.6180339887
 
 
@@ -39,7 +41,7 @@ def graph(seed: int, number: int) -> Shape:
     chance = random.Random(f"graph {seed} {number}")
     pool = op_pool()
     names = list(pool)
-    chosen = dict.fromkeys(_COMMON[:1])
+    chosen = dict.fromkeys([IN_EVERY_GRAPH])
     while len(chosen) < OP_TYPES_A_GRAPH:
         chosen[chance.choices(names, zipf(len(names)))[0]] = None
     variants = [(name, chance.randrange(len(pool[name]))) for name in chosen]

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from benchmarks import attachments, shapes
 from benchmarks.team import GATE_MODELS, Build, pick, team
-from convlog.store.schema.times import DAY, SECOND
+from convlog.store.schema.times import DAY, SECOND, to_datetime
 from convlog.wire.messages import (
     STATUS_FAILED,
     STATUS_SUCCEEDED,
@@ -89,6 +89,9 @@ class Workload:
 
     def time_of(self, number: int) -> int:
         return self.end_us - YEAR + number * YEAR // self.count
+
+    def date_of(self, number: int) -> str:
+        return str(to_datetime(self.time_of(number)).date())
 
     @cached_property
     def gate(self) -> Commit:
@@ -209,6 +212,14 @@ class Workload:
         run.model_hash = draw.file_hash
         graph = _graph(self.seed, draw.build.graph).log
         return shapes.reshaped(graph, number) if self.unique else graph, run.SerializeToString()
+
+
+@dataclass(frozen=True)
+class Replay(Workload):
+    """The same records with new ids, a millisecond apart up to `end_us`."""
+
+    def time_of(self, number: int) -> int:
+        return self.end_us - (self.count - number) * 1000
 
 
 def over_formats(rows: Iterable[Sequence[Any]]) -> TopOps:

@@ -1,87 +1,232 @@
-"""Every REST answer and dashboard page, on the small store and the full one."""
+"""Every question and page under every filter, against top ops and against a tenth of the records.
 
+There are over 1,600 requests, so one gets more calls only while it is near a limit or over it.
+"""
+
+import csv
+import json
 import statistics
+import time
+from collections import deque
 from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
 from typing import NamedTuple
 
+import click
+
 from benchmarks import addresses
+from benchmarks.addresses import Request
 from benchmarks.callers import Refused
 from benchmarks.engines import Engine
-from benchmarks.meter import Cost, in_turns
+from benchmarks.meter import in_turns
 from benchmarks.parts.ingest import MEMORY
-from benchmarks.report import Bound, Detail, Failed, Finding, Row
+from benchmarks.report import Bound, Detail, Failed, Finding, Row, check
 from benchmarks.run import GROWTH, Run
 from benchmarks.served import Served
+from benchmarks.team import GATE_MODELS
+from benchmarks.workload import GATE_BRANCH
 
 AGAINST_TOP_OPS = Bound(3, 1, at_most=True)
 AGAINST_SMALL = Bound(GROWTH, at_most=True)
+NEAR = 0.75  # of a target
+FAR = 3  # times a target. More calls would not change the verdict.
+ROUNDS = 3
+TOP_OPS_EVERY_SECONDS = 2
+STARTS = 3
+LISTED = 10
 
 
 class Timing(NamedTuple):
-    first: Cost
-    warm: Cost
-    top_ops: Cost
-    small: Cost
+    request: str
+    status: int
+    first: float
+    warm: float
+    top_ops: float
+    small: float | None
+
+    @property
+    def ratio(self) -> float:
+        return self.warm / self.top_ops
+
+    @property
+    def growth(self) -> float:
+        return self.warm / self.small if self.small else 0
+
+    def cells(self) -> list[str]:
+        times = (f"{each * 1000:.1f}" for each in (self.first, self.warm, self.top_ops))
+        growth = f"{self.growth:.1f}" if self.small else ""
+        return [self.request, str(self.status), *times, f"{self.ratio:.2f}", growth]
+
+
+HEADER = (
+    *("Request", "Status", "First call, ms", "Warm, ms", "Top ops, ms"),
+    *("Against top ops", "Against a tenth"),
+)
+
+
+class Asker:
+    """Times requests on one store."""
+
+    def __init__(self, served: Served) -> None:
+        self._served, self._values = served, addresses.values(served.workload)
+        self._top_ops: deque[float] = deque(maxlen=3)
+        self._top_ops_due = 0.0
+
+    def call(self, request: Request) -> tuple[float, int]:
+        """Its seconds and status. A refusal is raised, unless it is the right answer."""
+        start = time.perf_counter()
+        try:
+            self._served.get(request.path(self._values))
+        except Refused as error:
+            seconds = time.perf_counter() - start
+            if error.status == 404 and self._is_filtered_out(request):
+                return seconds, error.status
+            raise
+        return time.perf_counter() - start, 200
+
+    def seconds(self, request: Request) -> float:
+        return self.call(request)[0]
+
+    def top_ops_now(self) -> float:
+        start = time.perf_counter()
+        self._served.get(self._served.top_ops_path)
+        self._top_ops.append(time.perf_counter() - start)
+        self._top_ops_due = time.monotonic() + TOP_OPS_EVERY_SECONDS
+        return self._top_ops[-1]
+
+    def top_ops_lately(self) -> float:
+        while len(self._top_ops) < 3 or time.monotonic() > self._top_ops_due:
+            self.top_ops_now()
+        return statistics.median(self._top_ops)
+
+    def _is_filtered_out(self, request: Request) -> bool:
+        lists = (each.path(self._values) for each in addresses.subject_lists(request))
+        return any(not self._served.items(path) for path in lists)
 
 
 def answers(run: Run, engine: Engine) -> Iterator[Finding]:
-    timings: dict[str, Timing] = {}
-    with run.serve(engine, run.small) as small, run.serve(engine, run.full) as full:
-        cold = full.meter.cost(full.top_ops)
-        small_paths = _paths(small)
-        for name, path in _paths(full).items():
-            # One request that fails, as on its time limit, does not lose the others.
-            try:
-                timings[name] = _time(full, path, small, small_paths.get(name, path))
-            except Refused as error:
-                yield Failed(f"`{name}`", str(error))
-        peak = full.meter.peak_bytes()
+    chosen = [each for each in addresses.requests() if run.wants(str(each))]
+    timings: list[Timing] = []
+    listing = run.results / f"answers-{run.full.count}-{engine.name}.csv"
+    with ExitStack() as stack:
+        small = Asker(stack.enter_context(run.serve(engine, run.small))) if run.tenth else None
+        served = stack.enter_context(run.serve(engine, run.full))
+        full = Asker(served)
+        for outcome in _time_all(chosen, full, small, listing):
+            if isinstance(outcome, Timing):
+                timings.append(outcome)
+            else:
+                yield outcome
+        peak = served.meter.peak_bytes()
 
-    ratios = {name: each.warm.wall / each.top_ops.wall for name, each in timings.items()}
-    growth = {name: each.warm.wall / each.small.wall for name, each in timings.items()}
-    top_ops = statistics.median(each.top_ops.wall for each in timings.values())
-    yield _worst(
-        "Slowest answer or page: time against top ops",
-        ratios,
+    slowest = sorted(timings, key=lambda each: each.ratio, reverse=True)
+    yield from _counts(slowest, len(chosen))
+    top_ops = statistics.median(each.top_ops for each in timings)
+    yield Row(
+        "The slowest of them: time against top ops",
+        slowest[0].ratio,
         AGAINST_TOP_OPS,
-        f"top ops {top_ops * 1000:,.0f} ms, and {cold.wall * 1000:,.0f} ms straight after a start",
+        f"`{slowest[0].request}`; top ops {top_ops * 1000:,.0f} ms",
     )
-    yield _worst(
-        f"Steepest answer or page: time with {GROWTH}x the records",
-        growth,
-        AGAINST_SMALL,
-        f"from {run.small.count:,} records to {run.full.count:,}",
-    )
+    yield _listed("The slowest requests", slowest)
+    if run.tenth:
+        steepest = sorted(timings, key=lambda each: each.growth, reverse=True)
+        over = sum(each.growth > GROWTH for each in timings)
+        yield Row(
+            "The steepest of them: time against a tenth of the records",
+            steepest[0].growth,
+            AGAINST_SMALL,
+            f"`{steepest[0].request}`; {over:,} over the target",
+        )
+        yield _listed("The steepest requests", steepest)
     yield Row("Service's peak memory while answering", peak / 1e6, MEMORY, "one caller at a time")
-    yield Detail(
-        "Every answer and page",
-        ("Request", "First call", "Warm", "Against top ops", f"Against {run.small.count:,}"),
-        [
-            (
-                f"`{name}`",
-                f"{timings[name].first.wall * 1000:,.0f} ms",
-                timings[name].warm.as_time(),
-                f"{ratios[name]:.2f}x",
-                f"{growth[name]:.1f}x",
-            )
-            for name in sorted(ratios, key=ratios.get, reverse=True)
-        ],
+
+
+def first_answer(run: Run, engine: Engine) -> Iterator[Finding]:
+    starts = []
+    for _ in range(STARTS):
+        with run.serve(engine, run.full) as served:
+            meter, ask = served.asking(served.top_ops_path)
+            starts.append((meter.cost(ask), *in_turns((meter, ask))))
+    first, warm = sorted(starts, key=lambda pair: pair[0].wall / pair[1].wall)[STARTS // 2]
+    yield Row(
+        "Top ops straight after a start: time against warm",
+        first.wall / warm.wall,
+        Bound(3, 1, at_most=True),
+        f"{first.as_time()}; warm {warm.as_time()}",
     )
 
 
-def _paths(served: Served) -> dict[str, str]:
-    return addresses.routes(served) | addresses.pages(served)
+def gate(run: Run, engine: Engine) -> Iterator[Finding]:
+    path = f"/v1/gate?project={run.full.gate.builds[0].project_name}&branch={GATE_BRANCH}"
+    with run.serve(engine, run.full) as served:
+        pairs = json.loads(served.get(path))["models"]
+        check(len({each["model"] for each in pairs if each["head"]}), GATE_MODELS, "models built")
+        served.top_ops()
+        ours, top_ops = in_turns(served.asking(path), served.asking(served.top_ops_path))
+    yield Row(
+        f"The gate for {GATE_MODELS} models: time against top ops",
+        ours.wall / top_ops.wall,
+        Bound(1, 0.3, at_most=True),
+        f"{ours.as_time()} for {len(run.full.gate.builds)} variants built, of {len(pairs):,} in "
+        f"the answer; top ops {top_ops.as_time()}",
+    )
 
 
-def _time(full: Served, path: str, small: Served, small_path: str) -> Timing:
-    first = full.meter.cost(lambda: full.get(path))
-    small.get(small_path)
-    contenders = full.asking(path), full.asking(full.top_ops_path), small.asking(small_path)
-    return Timing(first, *in_turns(*contenders))
+def _time_all(
+    chosen: list[Request], full: Asker, small: Asker | None, listing: Path
+) -> Iterator[Timing | Failed]:
+    """A request that fails, as on its time limit, does not lose the others."""
+    with listing.open("w", newline="", buffering=1) as file:
+        rows = csv.writer(file)
+        rows.writerow(HEADER)
+        for number, request in enumerate(chosen, 1):
+            try:
+                timing = _time(request, full, small)
+                rows.writerow(timing.cells())
+                yield timing
+            except Refused as error:
+                rows.writerow([request, error.status, *[""] * (len(HEADER) - 2)])
+                yield Failed(f"`{request}`", str(error))
+            if number % 200 == 0:
+                click.echo(f"  {number:,} of {len(chosen):,} requests are in {listing}", err=True)
 
 
-def _worst(measure: str, ratios: dict[str, float], bound: Bound, figures: str) -> Row:
-    name = max(ratios, key=ratios.get)
-    within = sum(bound.holds(ratio, bound.target) for ratio in ratios.values())
-    counted = f"{within} of {len(ratios)} are within the target"
-    return Row(measure, ratios[name], bound, f"`{name}`; {counted}; {figures}")
+def _time(request: Request, full: Asker, small: Asker | None) -> Timing:
+    top_ops = full.top_ops_lately()
+    first, status = full.call(request)
+    # A first call is no quicker than a warm one, so one that meets the goal can stand.
+    warm = first if first <= AGAINST_TOP_OPS.goal * top_ops else full.seconds(request)
+    tenth = small and min(small.seconds(request) for _ in range(2))
+    timing = Timing(str(request), status, first, warm, top_ops, tenth)
+
+    shares = timing.ratio / AGAINST_TOP_OPS.target, timing.growth / AGAINST_SMALL.target
+    if shares[0] > FAR or max(shares) < NEAR:
+        return timing
+    turns = [
+        (full.seconds(request), full.top_ops_now(), small.seconds(request) if small else 0)
+        for _ in range(ROUNDS)
+    ]
+    return Timing(str(request), status, first, *map(statistics.median, zip(*turns, strict=True)))
+
+
+def _counts(timings: list[Timing], asked: int) -> Iterator[Row]:
+    """Of all that were asked, so that a failure counts against both."""
+    absent = sum(each.status == 404 for each in timings)
+    others = f"{asked - len(timings):,} failed; {absent:,} rightly found nothing (404)"
+    for limit, bound in (
+        (AGAINST_TOP_OPS.target, Bound(asked, unit="")),
+        (AGAINST_TOP_OPS.goal, Bound(None, asked, unit="")),
+    ):
+        within = sum(each.ratio <= limit for each in timings)
+        measure = f"Of {asked:,} questions and pages, those within {limit}x of top ops"
+        yield Row(measure, within, bound, others)
+
+
+def _listed(title: str, timings: list[Timing]) -> Detail:
+    """The first of each route, since one slow route would fill the table."""
+    firsts = {each.request.partition("?")[0]: each for each in reversed(timings)}
+    shown = [each for each in timings if each in firsts.values()][:LISTED]
+    lines = [(f"`{each.request}`", *each.cells()[1:]) for each in shown]
+    return Detail(f"{title}, one of each route", HEADER, lines)

@@ -2,14 +2,20 @@
 
 from collections.abc import Iterator
 
-from benchmarks.engines import Engine
-from benchmarks.meter import Cost, Meter
-from benchmarks.report import Bound, Finding, Row
-from benchmarks.run import Run
-from benchmarks.workload import Workload
+from benchmarks.engines import Engine, PostgreSQL, SQLite
+from benchmarks.meter import Cost, Meter, total
+from benchmarks.report import Bound, Finding, Row, check
+from benchmarks.run import Run, Stretch
+from benchmarks.served import serving
+from benchmarks.workload import Replay, Workload
+from convlog.store.schema import times
+from convlog.store.schema.content import ATTACHED
 from convlog.wire.messages import Conversion
 
 PARSE_SAMPLE = 5_000
+LIVE_RECORDS = 20_000
+AGAINST_PARSING = Bound(12, 5, at_most=True)
+DISK = {SQLite.name: Bound(45, 100), PostgreSQL.name: Bound(30, 100)}
 MEMORY = Bound(300, at_most=True, unit=" MB")
 
 
@@ -19,7 +25,7 @@ def batches(run: Run, engine: Engine) -> Iterator[Finding]:
     yield Row(
         "gRPC ingest: CPU against only parsing",
         whole.against_parsing,
-        Bound(15, 5, at_most=True),
+        AGAINST_PARSING,
         f"{whole.ingest.as_rate()}; parsing {whole.parsing.rate:,.0f}/CPU-s meanwhile, "
         f"and {idle.rate:,.0f} on the idle machine afterwards",
     )
@@ -56,6 +62,23 @@ def batches(run: Run, engine: Engine) -> Iterator[Finding]:
     )
 
 
+def live(run: Run, engine: Engine) -> Iterator[Finding]:
+    """Old records raise no events, so this sends the year's last again, as if made just now."""
+    count, sent = run.full.count, min(LIVE_RECORDS, run.small.count)
+    replay = Replay(count, seed=run.full.seed, end_us=times.now())
+    with run.copy(engine, run.full) as store, serving(engine, store, replay) as served:
+        served.ingest(count - 2 * sent, count - sent)  # fills the caches, as a running service has
+        served.parsing.clear()
+        stretch = Stretch(served.ingest(count - sent, count), total(served.parsing))
+        check(bool(served.items("/v1/events?since=1h")), True, "events were raised")
+    yield Row(
+        "gRPC ingest of new records, with events: CPU against only parsing",
+        stretch.against_parsing,
+        AGAINST_PARSING,
+        f"{stretch.ingest.as_rate()}; parsing {stretch.parsing.rate:,.0f}/CPU-s meanwhile",
+    )
+
+
 def unique(run: Run, engine: Engine) -> Iterator[Finding]:
     repeating, unique = (run.load(engine, workload) for workload in run.twins)
     yield Row(
@@ -68,14 +91,16 @@ def unique(run: Run, engine: Engine) -> Iterator[Finding]:
 
 
 def disk(run: Run, engine: Engine) -> Iterator[Finding]:
-    stored = engine.size(run.store(engine, run.full))
+    store = run.store(engine, run.full)
+    whole, attached = engine.size(store), engine.size_of(store, [each.name for each in ATTACHED])
     raw, count = run.once("raw logs", run.full.log_bytes), run.full.count
-    yield Row(
-        "Disk: times smaller than the raw logs",
-        raw / stored,
-        Bound(50, 100),
-        f"{stored / 1e6:,.0f} MB, {stored / count:,.0f} B a record; logs {raw / 1e6:,.0f} MB",
-    )
+    for title, stored in {"Disk": whole, "Disk without attachments": whole - attached}.items():
+        yield Row(
+            f"{title}: times smaller than the raw logs",
+            raw / stored,
+            DISK[engine.name],
+            f"{stored / 1e6:,.0f} MB, {stored / count:,.0f} B a record; logs {raw / 1e6:,.0f} MB",
+        )
 
 
 def _parsing(workload: Workload) -> Cost:

@@ -15,6 +15,9 @@ from benchmarks.run import Run, right_answer
 from benchmarks.workload import TopOps, over_formats
 
 ROUNDS = 9
+LARGE = (
+    1_000_000  # records. With fewer, the baselines have less to read, and convlog much the same.
+)
 
 # Small numbers stand for ops and models, which keeps the baselines' rows narrow.
 _NUMBERING = (
@@ -49,12 +52,12 @@ def op_rows(run: Run, engine: Engine) -> Iterator[Finding]:
         check(_named(connection, answer), right_answer(run.full), "the baseline's top ops")
         baseline = Meter(None, engine.pid), lambda: connection.execute(query).fetchall()
         with run.serve_checked(engine, run.full) as served:
-            ours, theirs = in_turns(served.asking(served.top_ops_path), baseline, rounds=ROUNDS)
+            ours, theirs = in_turns(served.asking(served.top_ops_path), baseline)
     rows = sum(row[2] for row in answer)
     yield Row(
         "Top ops over a year: speed against a row for each op",
         theirs.wall / ours.wall,
-        Bound(20, 100),
+        Bound(42 if run.full.count >= LARGE else 20, 100),
         f"{ours.as_time()}; {rows:,} rows {theirs.as_time()}",
     )
 
@@ -66,7 +69,7 @@ def duckdb(run: Run, engine: Engine) -> Iterator[Finding]:
     yield Row(
         "Top ops over a year: speed against DuckDB's flat table",
         theirs.wall / ours.wall,
-        Bound(1, 5),
+        Bound(4.3 if run.full.count >= LARGE else 2, 10),
         f"{ours.as_time()}; DuckDB {theirs.as_time()}",
     )
 

@@ -1,19 +1,22 @@
 """The benchmarks' own parts at a tiny scale. A part raises if it is given a wrong answer."""
 
+import csv
+import json
 import re
 from dataclasses import replace
 
 import pytest
 
-from benchmarks import addresses, report
+from benchmarks import addresses, results
 from benchmarks.engines import PostgreSQL, SQLite
-from benchmarks.parts import ingest, top_ops, trackers
+from benchmarks.parts import answers, ingest, top_ops, trackers
 from benchmarks.report import Bound, Failed, Row, WrongAnswer
 from benchmarks.run import Run
 from benchmarks.workload import Workload
+from convlog.store.reading.filters import FILTERS
 from convlog.wire.messages import STATUS_SUCCEEDED, IngestRequest
 
-RECORDS = 300
+RECORDS = 400
 
 
 def records(workload, **options):
@@ -30,7 +33,8 @@ def engine(request, run):
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    return Run(tmp_path_factory.mktemp("bench"), Workload(RECORDS), unique_count=RECORDS)
+    folder = tmp_path_factory.mktemp("bench")
+    return Run(folder, folder, Workload(RECORDS), unique_count=RECORDS)
 
 
 def test_the_workload_is_seeded_and_in_time_order():
@@ -72,18 +76,56 @@ def test_single_records_from_many_clients_are_all_counted(run):
     assert trackers.singles(run, SQLite(run.folder)).count == RECORDS // 10
 
 
-def test_every_route_and_page_is_found_and_answers(run):
+def test_every_route_is_asked_and_answers(run):
+    requests = list(addresses.requests())
     with run.serve(SQLite(run.folder), run.full) as served:
-        routes, pages = addresses.routes(served), addresses.pages(served)
-        assert all(map(served.get, (routes | pages).values()))
-    assert {"/v1/summary", "/v1/ops/{op}/series", "/v1/diff"} <= set(routes)
-    assert {"/", "/ops/*", "/failures/*", "/models/*", "/conversions/*"} <= set(pages)
+        asker = answers.Asker(served)
+        assert {asker.call(each)[1] for each in requests if not each.filters} == {200}
+        paths = json.loads(served.get("/openapi.json"))["paths"]
+
+    def unnamed(routes):
+        return {re.sub(r"{\w+}", "{}", route) for route in routes}
+
+    declared = unnamed(path for path in paths if "get" in paths[path] and path.startswith("/v1/"))
+    asked = unnamed(each.route for each in requests)
+    assert declared | {"/", "/ops/{}", "/gate", "/projects/{}/models/{}"} <= asked
 
 
-def test_a_missed_target_is_reported_as_missed():
+def test_every_filter_has_samples_that_match_records(run):
+    assert addresses.SAMPLES.keys() == FILTERS.keys()
+    values = addresses.values(run.full)
+    cases = [each for each in addresses.requests() if each.route == "/v1/summary"]
+    assert {each.filters[0][0] for each in cases if len(each.filters) == 2} == FILTERS.keys()
+    with run.serve(SQLite(run.folder), run.full) as served:
+        alone = (each for each in cases if len(each.filters) == 1)
+        empty = [e for e in alone if not json.loads(served.get(e.path(values)))["conversions"]]
+    assert list(map(str, empty)) == ["/v1/summary?tag=unused"]
+
+
+def test_a_refusal_is_a_failure_unless_the_filters_leave_its_subject_out(run, monkeypatch):
+    wrong = addresses.Request("/v1/failures/v1-0", [], [("model", "{model}")])
+    right = addresses.Request("/v1/ops/{op}/first", [], [("tag", "unused")])
+    monkeypatch.setattr(addresses, "requests", lambda: [wrong, right])
+    failure, within, *_ = answers.answers(replace(run, tenth=False), SQLite(run.folder))
+    assert "answered 404" in failure.reason
+    assert within.figures == "1 failed; 1 rightly found nothing (404)"
+    assert within.shown().startswith("**")
+    with (run.results / f"answers-{RECORDS}-SQLite.csv").open() as file:
+        assert [row["Request"] for row in csv.DictReader(file)] == [str(wrong), str(right)]
+
+
+def test_the_pieces_of_a_run_share_a_table_in_which_a_miss_is_bold(tmp_path):
     slower, faster = Bound(3, 1, at_most=True), Bound(20, 100)
-    values = [(3.1, slower), (3, slower), (1, slower), (19, faster), (20, faster), (100, faster)]
-    rows = [Row("a | b", value, bound, "") for value, bound in values]
-    lines = report.markdown([*rows, Failed("c", "no\npeer")]).splitlines()[2:]
-    results = [re.split(r"(?<!\\)\|", line)[5].strip() for line in lines]
-    assert results == [*["**missed**", "met", "goal met"] * 2, "**not measured**"]
+    pieces = {
+        "PostgreSQL": [Row("a | b", 3.0, slower, ""), Failed("c", "no\npeer")],
+        "SQLite": [Row("a | b", 3.1, slower, ""), Row("d", 19.0, faster, "")],
+    }
+    for rank, (column, findings) in enumerate(pieces.items()):
+        results.save(tmp_path, column, results.Result((-rank,), "All", column, findings))
+    assert (tmp_path / results.REPORT).read_text().splitlines()[4:9] == [
+        "| Measure | Target | Goal | SQLite | PostgreSQL |",
+        "| --- | --- | --- | --- | --- |",
+        r"| a \| b | ≤ 3x | ≤ 1x | **3.10x** | 3.00x |",
+        "| d | ≥ 20x | ≥ 100x | **19.0x** |  |",
+        "| c |  |  |  | **not measured** |",
+    ]
