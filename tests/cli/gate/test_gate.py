@@ -312,3 +312,13 @@ def test_a_base_that_fails_is_stood_in_for_by_its_last_output(checkout, client, 
     assert good.id in found["models"][0]["diff_url"]
     client.send([built("b", commit(checkout))])
     assert verdict(exit_code=0)["regressions"] == []
+
+
+def test_a_stored_runtime_keeps_its_format(fork, client, gate_service, verdict):
+    client.send([built("b", fork, op("Add", 99), model="exported", output={"format": "onnx"})])
+    profile = load("onnxruntime-1.16").to_json(whole=True) | {"name": "stored"}
+    with type(client)(token=gate_service.token("admin")) as admin:
+        admin.add_runtime(profile)
+    Path("gate.toml").write_text('runtimes = ["stored"]')
+    [found] = verdict("--config", "gate.toml", exit_code=1)["regressions"]
+    assert found["message"].startswith("will not load on stored")

@@ -97,6 +97,6 @@ def _parse(table: object, path: Path, connection: dict[str, Any]) -> Config:
         if found := profiles.shipped().get(profiles.folded(name)):
             return found
         with Client(**connection) as client:
-            return Profile.from_json(client.runtime(profiles.profile_name(name)))
+            return Profile.from_json(client.runtime(profiles.profile_name(name), whole=True))
 
     return parse_config(table, profile)
