@@ -6,7 +6,7 @@ from convlog.failures.explain import Blocker
 from convlog.formats.api import read_graph
 from convlog.trials.result import Fallback
 from convlog.trials.targets import gpu
-from tests.support.files import CNN, CUSTOM, DYNAMIC_RANGE, INT8
+from tests.support.files import CNN, CUSTOM, DYNAMIC_RANGE, FLEX, INT8
 from tests.support.needs import DATA, ROOT, env_python, missing
 from tests.support.runnable import Net, file_of, unary
 
@@ -129,3 +129,11 @@ def test_gpu_claims_no_count_that_the_delegate_did_not_give(totals, accelerated)
     output = f"Following operations are not supported by GPU delegate:\nSOFTMAX: No.\n{totals}\n"
     found = gpu.placement([list(read_graph(CNN).ops)], output, is_whole=False)
     assert found.get("accelerated_ops") == accelerated
+
+
+def test_a_flex_op_has_one_name_as_a_fallback_and_as_a_blocker():
+    blockers = {each.op for each in try_model(FLEX, "cpu").error.blockers}
+    fallbacks = {each.op for each in tried(FLEX, "ethos-u55-128").fallbacks}
+    assert blockers
+    assert blockers <= fallbacks
+    assert not any(op.startswith("Flex") for op in fallbacks)

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from convlog.errors import FormatError
+from convlog.ops.names import counted_name, custom_kind
 from convlog.trials.failure import failure_of
 from convlog.trials.model_file import ModelFile
 from convlog.trials.process import Finished, Limits
@@ -43,12 +44,15 @@ class Job:
             host_peak_memory_bytes=done.report["peak_memory_bytes"],
         )
 
-    def trial(self, *, loads: bool = True, **figures: Any) -> Trial:
+    def trial(
+        self, *, loads: bool = True, fallbacks: tuple[Fallback, ...] | None = None, **figures: Any
+    ) -> Trial:
         return Trial(
             file=None,
             target=self.target,
             loads=loads,
             ops=len(self.model.graph.ops),
+            fallbacks=fallbacks and tuple(map(_as_counted, fallbacks)),
             runtime=self.runtime.package,
             runtime_version=self.runtime.version,
             file_hash=self.model.sha256,
@@ -72,3 +76,8 @@ class Target:
 def ranked(counts: Counter[tuple[str, str | None]]) -> tuple[Fallback, ...]:
     """From counts by op and reason."""
     return tuple(Fallback(op, count, reason) for (op, reason), count in counts.most_common())
+
+
+def _as_counted(fallback: Fallback) -> Fallback:
+    """Runtimes say FlexErf. Blockers and op counts say Erf, and are ranked together with these."""
+    return replace(fallback, op=counted_name(fallback.op, custom_kind(fallback.op)))
