@@ -9,13 +9,14 @@ import click
 
 from convlog.cli.connection import Command, connection_options, pop_connection, project_option
 from convlog.cli.problems import report
-from convlog.errors import FormatError, ServiceError
+from convlog.errors import ConvlogError, FormatError, ServiceError
 
 if TYPE_CHECKING:
     from convlog.wire.messages import Attachment
 
 SEND_SECONDS = 60.0
 ATTEMPTS = 4
+ASK_SECONDS = 5.0
 
 
 class Upload:
@@ -31,6 +32,8 @@ class Upload:
         self.session.sends = False  # `send` does, all at once
         self._is_disabled = settings.disabled()
         self._ids: set[str] = set()
+        self._connection = connection
+        self._files: dict[tuple[str, str], str] = {}  # by their file and content hashes
 
     def add(self, content: "Attachment", file: str = "") -> None:
         """Put it on disk. `file` is the model, which may have had metadata added."""
@@ -41,6 +44,8 @@ class Upload:
             attachment.content_hash = content.content_hash or _content_hash(file)
             attachment.commit = "" if attachment.conversion_id else self._commit
             self._ids.add(attachment.id)
+            if not attachment.conversion_id:
+                self._files[attachment.file_hash, attachment.content_hash] = file
             self.session.attach(attachment)
 
     def send(self) -> bool:
@@ -64,8 +69,23 @@ class Upload:
         else:
             noun = "attachment" if len(self._ids) == 1 else "attachments"
             click.echo(f"Sent {len(self._ids):,} {noun} to {url}", err=True)
+            self._note_unmatched()
             return True
         return False
+
+    def _note_unmatched(self) -> None:
+        from convlog.client.service import Client
+
+        # A token that can only ingest, or a gRPC address, cannot ask.
+        with suppress(ConvlogError), Client(**self._connection, timeout=ASK_SECONDS) as client:
+            for digests, file in self._files.items():
+                if not any(client.conversions(hash=each, limit=1) for each in digests if each):
+                    where = f"the project {client.project}" if client.project else client.url
+                    report(
+                        f"no conversion in {where} made {file or 'a part of this bundle'}; the "
+                        "figures show once one is on record, as after `convlog upload`",
+                        "Note",
+                    )
 
 
 def upload_options(command: Command) -> Command:

@@ -76,3 +76,11 @@ def test_a_file_with_labels_added_leads_to_its_conversion(service, address, tmp_
     assert "no conversion" in convlog("which", CNN, *read, exits=1).stderr
     (figure,) = convlog_json("report", "measurements", *read)["items"]
     assert (figure["conversion_id"], figure["value"]) == (same["id"], 0.9)
+
+
+def test_a_file_that_no_conversion_made_gets_a_note(service, monkeypatch):
+    monkeypatch.setenv("CONVLOG_URL", service.url)
+    for command in (("measure", CNN, "a=1"), ("try", CNN, "--target", "cpu", "--upload")):
+        assert f"no conversion in {service.url} made {CNN};" in convlog(*command).stderr
+    convlog("upload", CNN)
+    assert "no conversion" not in convlog("measure", CNN, "a=1").stderr

@@ -270,6 +270,9 @@ def test_the_commands_and_a_message_that_outlives_the_service(tmp_path):
         assert "ana  why" in convlog("report", "failure-triage", "v1-Erf")
         assert "A new failure stops m" in convlog("report", "events")
         convlog("triage", "reopen", "v1-none", exits=2)
+        warned = convlog("alert", "add", receiver.url, "--project", "defualt")
+        assert "no project named 'defualt'; did you mean 'default'?" in warned
+        assert "Note" not in convlog("alert", "add", receiver.url, "--project", "default")
         convlog("alert", "remove", alert)
         convlog("alert", "remove", alert, exits=2)
         assert SECRET not in service.log + said

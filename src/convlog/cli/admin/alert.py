@@ -42,6 +42,9 @@ def add(
         address = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
     types = [each for given in events for each in given.split(",")]
     added = client.add_alert(address, events=types, label=label)
+    if added["project"]:
+        for unknown in client.unknown_names(project=added["project"]):
+            report(f"the alert waits for a first record: {unknown['message']}", "Note")
     if output_format == "json":
         print_json(added)
         return

@@ -38,7 +38,7 @@ def measure(file: str, figures: tuple[str, ...], target: str, **connection: Any)
     else:
         for _, log, output in describe_each(file):
             content.file_hash, content.content_hash = log.model_hash, output.content_hash
-            upload.add(content)
+            upload.add(content, file)
     if not upload.send():
         raise click.exceptions.Exit(3)
 
