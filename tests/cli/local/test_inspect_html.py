@@ -29,10 +29,10 @@ def test_a_models_page_has_its_ops_findings_and_signatures():
 
 
 def test_tensorflows_two_logs_are_shown_side_by_side(tmp_path):
-    source = "Source ops 4 in all Op Type Count Add"
+    source = "Source ops 4 in all Op Type Count Erf float 2 Add"
     text = report(LOGS / "toco_log_after.pb").text
     assert source in text
-    assert "Erf float 1 Converted ops 4" in text
+    assert "Converted ops 4" in text
     assert "Converted ops None on record" in report(LOGS / "toco_log_before.pb").text
     assert source not in report(shutil.copy(LOGS / "toco_log_after.pb", tmp_path)).text
 

@@ -452,10 +452,10 @@ def test_converters_says_what_it_did_not_compare(api):
     assert "no conversion is on record for version '2'" in lacking
 
 
-def test_source_ops_that_differ_only_in_type_show_it(api):
+def test_a_source_op_has_one_row_with_its_types(api):
     source = log_of(op("Erf"), op("Erf", data_type="int32"))
     fill(api, record := failed("m", days_ago(1), "Erf", source_log=source))
-    assert "Erf float 1 Erf int32 1" in read(api, f"/conversions/{record.id}").text
+    assert "Erf float, int32 2" in read(api, f"/conversions/{record.id}").text
 
 
 def test_a_missing_profile_leaves_the_other_runtimes_on_the_page(api):
@@ -463,3 +463,29 @@ def test_a_missing_profile_leaves_the_other_runtimes_on_the_page(api):
     text = read(api, "/runtimes?runtime=app-4.2&runtime=TFLite-2.14").text
     assert "no profile named app-4.2" in text
     assert text.count("1 of 1 load") == 1
+
+
+def test_the_overview_says_that_flex_models_may_be_older_than_the_period(api):
+    fill(api, converted("old", days_ago(90), "FlexErf"), converted("new", days_ago(1), "ADD"))
+    text = read(api, "/").text
+    assert "Need Flex ops 1" in text
+    assert "even if it was built before the period" in text
+
+
+def test_a_diff_of_an_unknown_id_keeps_the_form(api):
+    fill(api, record := converted("m", days_ago(1), "ADD"))
+    unknown = converted("m", days_ago(1)).id
+    for path in ("/diff", "/projects/default/diff"):
+        page = read(api, f"{path}?before={record.id}&after={unknown}", 404)
+        fields = {attrs.get("name"): attrs.get("value") for _, attrs in page.elements}
+        assert (fields["before"], fields["after"]) == (record.id, unknown)
+        assert unknown in page.text
+
+
+def test_a_status_narrows_a_models_history_and_not_its_charts(api):
+    fill(api, converted("m", days_ago(2), "ADD", output={"size_bytes": 9}))
+    fill(api, failed("m", days_ago(1), "Erf"))
+    page = read(api, "/projects/default/models/m?status=failed")
+    assert chart_of(page)["series"][0]["y"] == [9]
+    assert "1 conversion" in page.text
+    assert "Nothing to chart under these filters" in read(api, "/?status=crashed").text

@@ -91,6 +91,9 @@ def test_the_screen_a_link_and_a_download_have_the_same_rows(walker, pages):
             if table.csv not in checked:
                 checked.add(table.csv)
                 rows = csv_rows(walker.download(table.csv))
+                if table.id == "source-ops":  # the download has a row for each type
+                    assert {row["op"] for row in rows} == {row.split()[0] for row in table.rows}
+                    continue
                 assert len(rows) == table.total, (page.url, table.id)
                 for shown, row in zip(table.rows, rows[table.start :], strict=False):
                     # The first alone, as a page leaves out what its title says.

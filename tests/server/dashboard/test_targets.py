@@ -98,3 +98,14 @@ def test_a_compiler_is_not_said_to_load_a_model(api):
     store(db, built("a", days_ago(1), "a"))
     attach(db, tried("a", "ethos-u55-128"))
     assert "a int8 Compiles" in read(api, "/targets").text
+
+
+def test_a_target_that_no_trial_has_is_named(api):
+    db = api.app.state.backend.db
+    store(db, built("a", days_ago(1), "a"))
+    attach(db, tried("a", "gpu"))
+    for asked in ("gpi", "gpu,gpi"):
+        text = read(api, f"/targets?target={asked}").text
+        assert "No trial has the target gpi . There are trials on gpu" in text
+        assert "not tried" not in text.lower()
+    assert "1 of 1 load" in read(api, "/targets?target=GPU").text

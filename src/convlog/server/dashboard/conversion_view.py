@@ -1,5 +1,6 @@
 """What the page of one conversion shows, in the dashboard and in a file of its own."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -19,8 +20,8 @@ class OpCount:
     op: str
     kind: str
     count: int
-    version: int
-    data_type: str
+    versions: list[int]
+    data_types: list[str]
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def view_of(message: Conversion, *, keep_names: bool = False) -> ConversionView:
         message,
         log,
         source_ops=op_counts(op_mix(message.source_log, source=True)),
-        ops=op_counts(op_mix(message.log, source=True) if keep_names else mix),
+        ops=op_counts(op_mix(message.log, source=True) if keep_names else mix, apart=True),
         steps=steps_of(log),
         min_runtime=min_runtime_of(message.log, message.output),
         flags=text_format.MessageToString(message.model_flags),
@@ -55,7 +56,19 @@ def view_of(message: Conversion, *, keep_names: bool = False) -> ConversionView:
     )
 
 
-def op_counts(mix: Mapping[OpUse, int]) -> list[OpCount]:
-    """The commonest first, with a row for each version and data type, as in the question."""
-    uses = sorted(mix, key=lambda use: (-mix[use], use))
-    return [OpCount(use.name, use.kind, mix[use], use.version, use.data_type) for use in uses]
+def op_counts(mix: Mapping[OpUse, int], *, apart: bool = False) -> list[OpCount]:
+    """The commonest first. With `apart`, each version and data type of an op has its own row."""
+    rows: dict[object, list[OpUse]] = defaultdict(list)
+    for use in sorted(mix):
+        rows[use if apart else (use.name, use.kind)].append(use)
+    counts = (
+        OpCount(
+            uses[0].name,
+            uses[0].kind,
+            count=sum(mix[use] for use in uses),
+            versions=sorted({use.version for use in uses} - {0}),
+            data_types=sorted({use.data_type for use in uses} - {""}),
+        )
+        for uses in rows.values()
+    )
+    return sorted(counts, key=lambda op: -op.count)

@@ -53,8 +53,9 @@ class _Visit:
         return links_of(self.request)
 
     def show(self, template: str, query: Filters, answer: Answer) -> Response:
-        """`answer` gives the template's values. Its `outside` replaces the count of all records.
+        """`answer` gives the template's values.
 
+        Its `outside` replaces the count of all records, and its `http_status` replaces 200.
         If the path names a thing and `answer` raises NotFound, it is tried with fewer filters.
         """
         since = None if self.links.is_all_time else self.links.since
@@ -81,7 +82,7 @@ class _Visit:
                 return values
             if "outside" not in values and not is_about_one:
                 frame["outside"] = outside(selection)
-        return page(self.request, template, **frame | values)
+        return page(self.request, template, values.pop("http_status", 200), **frame | values)
 
     def in_project(self, selection: Selection) -> Selection:
         """Kept to the project that the path names, whatever the filter bar says."""

@@ -31,7 +31,7 @@ from convlog.store.questions.records import (
 )
 from convlog.store.questions.sources import sources
 from convlog.store.reading.arranging import searched
-from convlog.store.reading.selection import Selection
+from convlog.store.reading.selection import NotFound, Selection
 
 router = page_router()
 
@@ -108,9 +108,12 @@ def diff_page(visit: Visit, query: Annotated[TwoRecords, Query()]) -> Response:
         if not (query.before and query.after):
             return {"diff": None, "outside": 0}
         selection = visit.unfiltered(selection)
-        (before, old), (after, new) = (
-            find_record(selection, id) for id in (query.before, query.after)
-        )
+        try:
+            (before, old), (after, new) = (
+                find_record(selection, id) for id in (query.before, query.after)
+            )
+        except NotFound as error:
+            return {"diff": None, "not_found": str(error), "outside": 0, "http_status": 404}
         return {
             "before": before,
             "after": after,

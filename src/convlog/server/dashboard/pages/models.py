@@ -96,10 +96,12 @@ def model_page(visit: Visit, model: str, query: Annotated[OneModel, Query()]) ->
         selection = one_model(visit.in_project(selection), named(model))
         if not (total := count_conversions(selection)):
             raise NotFound("the model has no conversions on record")
-        recent = newest(selection, MAX_TIMELINE_RECORDS)
+        # The charts are of outputs, so a status narrows only the history below them.
+        any_status = selection.where(status=None)
+        recent = newest(any_status, MAX_TIMELINE_RECORDS)
         branches = selection.filters.get("branch", [EVERY_BRANCH])
         [project] = list_projects(selection)
-        rows = list(list_models(selection.where(branch=branches, status=None), history="all"))
+        rows = list(list_models(any_status.where(branch=branches), history="all"))
         rows.sort(
             key=lambda row: (row.branch != project.default_branch, -row.start_time.timestamp())
         )
@@ -118,8 +120,8 @@ def model_page(visit: Visit, model: str, query: Annotated[OneModel, Query()]) ->
                 field: charts.timeline(charted, field, link)
                 for field in ("size_bytes", "op_count", "min_runtime")
             },
-            "trends": trends(selection, charted, link),
-            "chart_limits": _chart_limits(total, recent, charted),
+            "trends": trends(any_status, charted, link),
+            "chart_limits": _chart_limits(recent, charted),
             "changes": {
                 record.id: (word, earlier[record.id].id)
                 for record in history["records"]
@@ -133,9 +135,9 @@ def model_page(visit: Visit, model: str, query: Annotated[OneModel, Query()]) ->
     return visit.show("model.html", query, answer)
 
 
-def _chart_limits(total: int, recent: list[Record], charted: list[Record]) -> list[str]:
+def _chart_limits(recent: list[Record], charted: list[Record]) -> list[str]:
     limits = {
-        f"the latest {len(recent)} conversions": total > len(recent),
+        f"the latest {len(recent)} conversions": len(recent) == MAX_TIMELINE_RECORDS,
         "the first branch above": len(charted) < len(recent),
         f"{charts.MAX_LINES} variants": len({each.variant for each in charted}) > charts.MAX_LINES,
     }

@@ -15,9 +15,11 @@ from convlog.store.questions.trials import (
     is_chosen,
     list_trials,
     rank_fallbacks,
+    targets_used,
 )
 from convlog.store.reading.lines import active_lines, inactive_lines
 from convlog.store.reading.selection import Selection
+from convlog.store.writing.attachments import target_name
 
 router = page_router()
 
@@ -34,6 +36,10 @@ class Matrix(Filters):
 @router.get("/targets")
 def targets_page(visit: Visit, query: Annotated[Matrix, Query()]) -> Response:
     def answer(selection: Selection) -> Values:
+        asked = {target_name(each) for each in query.target.split(",")} - {""}
+        used = targets_used(selection) if asked else []
+        if unknown := sorted(asked.difference(used)):
+            return {"unknown_targets": unknown, "used": used, "outside": 0}
         trials = list_trials(selection, query.target, history="all", inactive=query.inactive)
         results: dict[str, Counter[str]] = defaultdict(Counter)
         outputs: dict[tuple[str, str], dict[str, Trial]] = defaultdict(dict)
@@ -50,6 +56,7 @@ def targets_page(visit: Visit, query: Annotated[Matrix, Query()]) -> Response:
         return {
             "left_out": sum(not line.is_superseded for line in lines) - len(listed),
             "results": dict(sorted(results.items())),
+            "models": len({(it.project, it.model) for row in shown for it in row.values()}),
             "rows": paged(shown, query.page),
             "fallbacks": paged(rank_fallbacks(trials), query.fallbacks_page, SHORT_PAGE_ROWS),
             "inactive": sum(bool(line.outputs) for line in inactive_lines(selection)),
