@@ -1,4 +1,4 @@
-"""The four rules of docs/dashboard.md, on every page that links lead to, in Chromium."""
+"""The four rules of docs/contributing.md, on every page that links lead to, in Chromium."""
 
 import re
 from urllib.parse import urljoin, urlsplit
