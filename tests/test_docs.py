@@ -1,7 +1,9 @@
 import re
 
+import click
 import pytest
 
+from convlog.cli.main import main
 from tests.support.needs import ROOT
 from tools import generate_questions, generate_reference
 
@@ -32,6 +34,20 @@ def test_every_link_leads_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_every_command_shown_exists_with_its_options():
+    text = "".join(page.read_text() for page in (README, *PAGES))
+    code = "\n".join(re.findall(r"(?ms)^ *```(?:sh|console|yaml)\n.*?```|^ {4}[^\n]*", text))
+    examples = re.findall(r"(?m)(?:^[ $-]*|&& |run: )convlog ([^#&|\n]+)", code)
+    assert examples
+    for example in examples:
+        command, words = main, example.partition(" -- ")[0].split()
+        while isinstance(command, click.Group):
+            command = command.get_command(click.Context(command), words.pop(0))
+        assert command, example
+        options = {name for each in command.params for name in (*each.opts, *each.secondary_opts)}
+        assert {word for word in words if word.startswith("--")} <= options, example
 
 
 def test_every_environment_variable_is_documented():
