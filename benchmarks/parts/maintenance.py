@@ -26,7 +26,6 @@ class Usage(NamedTuple):
     cpu: float  # with the database's
     wall: float
     peak_bytes: int
-    output: str
 
 
 def export(run: Run, engine: Engine) -> Iterator[Finding]:
@@ -70,7 +69,7 @@ def _against_a_tenth(
         (full.cpu - start.cpu) / max(small - start.cpu, 0.01),  # the kernel counts in ticks
         Bound(1.2 * GROWTH, at_most=True),
         f"{full.cpu:.1f} s ({full.wall:.1f} s by the clock); a tenth {small:.1f} s; "
-        f"starting {start.cpu:.1f} s of each. {full.output}",
+        f"starting {start.cpu:.1f} s of each",
     )
     figures = f"{before.peak_bytes / 1e6:.0f} MB for a tenth"
     yield Row(f"{title}: peak memory", full.peak_bytes / 1e6, MEMORY, figures)
@@ -92,8 +91,7 @@ def _usage(engine: Engine, store: str, *arguments: str) -> Usage:
             check(process.returncode, 0, f"db {arguments[0]} said {log.read()!r}, with exit code")
 
         cost = Meter(None, engine.pid).cost(watch)
-        log.seek(0)
-        return Usage(_children_cpu() - before + cost.database, cost.wall, max(peaks), log.read())
+    return Usage(_children_cpu() - before + cost.database, cost.wall, max(peaks))
 
 
 def _children_cpu() -> float:

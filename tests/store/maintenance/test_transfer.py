@@ -152,6 +152,7 @@ def test_an_export_that_would_lack_records_fails_and_keeps_the_last_one(source, 
 
 def test_parquet_agrees_with_the_service(db, database_url, tmp_path, monkeypatch):
     monkeypatch.setattr(parquet, "RECORDS_PER_ROW_GROUP", 5)
+    monkeypatch.setattr(parquet, "RECORDS_PER_BATCH", 2)
     file = tmp_path / "all.Parquet"
     run("export", file, "--db", database_url)
     assert pq.read_table(file).shape == (0, len(parquet.SCHEMA))

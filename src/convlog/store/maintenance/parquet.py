@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from convlog.store.engine.database import Database
+from convlog.store.engine.sql import batched
 from convlog.store.questions.records import describe
 from convlog.store.reading.assemble import Incomplete
 from convlog.store.reading.contents import Contents
@@ -15,6 +16,7 @@ from convlog.store.reading.walk import walk
 from convlog.store.schema.facts import Fact
 
 RECORDS_PER_ROW_GROUP = 10_000
+RECORDS_PER_BATCH = 1_000  # As Python objects, a whole row group would take over 100 MB.
 
 _TEXT, _TIME = pa.string(), pa.timestamp("us", tz="UTC")
 _OPS = pa.list_(
@@ -58,9 +60,13 @@ def export_parquet(db: Database, file: IO[bytes]) -> int:
     with db.read(limited=False) as connection:
         writer = pq.ParquetWriter(file, SCHEMA, compression="zstd")
         for facts in walk(connection, RECORDS_PER_ROW_GROUP):
-            rows = _rows(Selection(connection), facts)
-            writer.write_table(pa.Table.from_pylist(rows, SCHEMA))
-            count += len(rows)
+            selection = Selection(connection)
+            batches = (
+                pa.RecordBatch.from_pylist(_rows(selection, some), SCHEMA)
+                for some in batched(facts, RECORDS_PER_BATCH)
+            )
+            writer.write_table(pa.Table.from_batches(batches, SCHEMA))
+            count += len(facts)
         writer.close()
     return count
 
