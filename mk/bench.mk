@@ -2,6 +2,7 @@
 #
 #   make bench
 #   make bench ARGS="--records 20000 --only ingest --only answers"
+#   make bench ARGS="--keep /var/tmp/bench --database sqlite --only answers --match /v1/ops"
 
 BENCH_PEERS := $(basename $(notdir $(wildcard benchmarks/envs/*.txt)))
 BENCH_ENVS = $(BENCH_PEERS:%=$(CONVLOG_TEST_ENVS)/bench-%/.built)

@@ -29,10 +29,10 @@ from benchmarks.workload import GATE_BRANCH
 
 AGAINST_TOP_OPS = Bound(3, 1, at_most=True)
 AGAINST_SMALL = Bound(GROWTH, at_most=True)
-NEAR = 0.75  # of a target
-FAR = 3  # times a target. More calls would not change the verdict.
+NEAR = 0.8  # of a target
+FAR = 2  # times a target. More calls would not change the verdict.
 ROUNDS = 3
-TOP_OPS_EVERY_SECONDS = 2
+TOP_OPS_EVERY_SECONDS = 1
 STARTS = 3
 LISTED = 10
 
@@ -40,27 +40,34 @@ LISTED = 10
 class Timing(NamedTuple):
     request: str
     status: int
-    first: float
-    warm: float
+    calls: int  # of which `seconds` is the median
+    seconds: float
     top_ops: float
     small: float | None
 
     @property
     def ratio(self) -> float:
-        return self.warm / self.top_ops
+        return self.seconds / self.top_ops
 
     @property
     def growth(self) -> float:
-        return self.warm / self.small if self.small else 0
+        return self.seconds / self.small if self.small else 0
 
     def cells(self) -> list[str]:
-        times = (f"{each * 1000:.1f}" for each in (self.first, self.warm, self.top_ops))
+        times = (f"{each * 1000:.1f}" for each in (self.seconds, self.top_ops))
         growth = f"{self.growth:.1f}" if self.small else ""
-        return [self.request, str(self.status), *times, f"{self.ratio:.2f}", growth]
+        return [
+            self.request,
+            str(self.status),
+            str(self.calls),
+            *times,
+            f"{self.ratio:.2f}",
+            growth,
+        ]
 
 
 HEADER = (
-    *("Request", "Status", "First call, ms", "Warm, ms", "Top ops, ms"),
+    *("Request", "Status", "Calls", "Time, ms", "Top ops, ms"),
     *("Against top ops", "Against a tenth"),
 )
 
@@ -70,7 +77,7 @@ class Asker:
 
     def __init__(self, served: Served) -> None:
         self._served, self._values = served, addresses.values(served.workload)
-        self._top_ops: deque[float] = deque(maxlen=3)
+        self._top_ops: deque[float] = deque(maxlen=ROUNDS)
         self._top_ops_due = 0.0
 
     def call(self, request: Request) -> tuple[float, int]:
@@ -88,16 +95,12 @@ class Asker:
     def seconds(self, request: Request) -> float:
         return self.call(request)[0]
 
-    def top_ops_now(self) -> float:
-        start = time.perf_counter()
-        self._served.get(self._served.top_ops_path)
-        self._top_ops.append(time.perf_counter() - start)
-        self._top_ops_due = time.monotonic() + TOP_OPS_EVERY_SECONDS
-        return self._top_ops[-1]
-
     def top_ops_lately(self) -> float:
-        while len(self._top_ops) < 3 or time.monotonic() > self._top_ops_due:
-            self.top_ops_now()
+        while len(self._top_ops) < ROUNDS or time.monotonic() > self._top_ops_due:
+            start = time.perf_counter()
+            self._served.get(self._served.top_ops_path)
+            self._top_ops.append(time.perf_counter() - start)
+            self._top_ops_due = time.monotonic() + TOP_OPS_EVERY_SECONDS
         return statistics.median(self._top_ops)
 
     def _is_filtered_out(self, request: Request) -> bool:
@@ -112,6 +115,7 @@ def answers(run: Run, engine: Engine) -> Iterator[Finding]:
     with ExitStack() as stack:
         small = Asker(stack.enter_context(run.serve(engine, run.small))) if run.tenth else None
         served = stack.enter_context(run.serve(engine, run.full))
+        served.top_ops()  # The first call is slow.
         full = Asker(served)
         for outcome in _time_all(chosen, full, small, listing):
             if isinstance(outcome, Timing):
@@ -194,21 +198,22 @@ def _time_all(
 
 
 def _time(request: Request, full: Asker, small: Asker | None) -> Timing:
+    """A first call is no quicker than a warm one, so one that is well within the targets stands."""
+    if not request.filters:  # the first of its route, which fills the caches for the rest
+        for asker in filter(None, (full, small)):
+            asker.call(request)
     top_ops = full.top_ops_lately()
-    first, status = full.call(request)
-    # A first call is no quicker than a warm one, so one that meets the goal can stand.
-    warm = first if first <= AGAINST_TOP_OPS.goal * top_ops else full.seconds(request)
-    tenth = small and min(small.seconds(request) for _ in range(2))
-    timing = Timing(str(request), status, first, warm, top_ops, tenth)
+    seconds, status = full.call(request)
+    timing = Timing(str(request), status, 1, seconds, top_ops, small and small.seconds(request))
+    if small and timing.growth > GROWTH * NEAR / 2:  # A slow first call there would hide growth.
+        timing = timing._replace(small=min(timing.small, small.seconds(request)))
 
-    shares = timing.ratio / AGAINST_TOP_OPS.target, timing.growth / AGAINST_SMALL.target
-    if shares[0] > FAR or max(shares) < NEAR:
+    if timing.ratio < NEAR * AGAINST_TOP_OPS.target and timing.growth < NEAR * GROWTH:
         return timing
-    turns = [
-        (full.seconds(request), full.top_ops_now(), small.seconds(request) if small else 0)
-        for _ in range(ROUNDS)
-    ]
-    return Timing(str(request), status, first, *map(statistics.median, zip(*turns, strict=True)))
+    calls = 1 if timing.ratio > FAR * AGAINST_TOP_OPS.target else ROUNDS
+    turns = [(full.seconds(request), full.top_ops_lately()) for _ in range(calls)]
+    seconds, top_ops = map(statistics.median, zip(*turns, strict=True))
+    return timing._replace(calls=calls, seconds=seconds, top_ops=top_ops)
 
 
 def _counts(timings: list[Timing], asked: int) -> Iterator[Row]:
