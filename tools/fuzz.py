@@ -19,7 +19,7 @@ with atheris.instrument_imports(include=["convlog"]):
     from convlog.formats.api import build_log, describe_each
     from convlog.formats.bigdl import reader as bigdl
     from convlog.formats.dump import dump_model, json_ready
-    from convlog.formats.logs.build import log_of
+    from convlog.formats.logs.build import listing_of, log_of
     from convlog.ops.signature import format_signature, parse_signature
 
 
@@ -40,7 +40,7 @@ def read_executorch(data: bytes) -> None:
 
 
 def read_bigdl(data: bytes) -> None:
-    log_of(bigdl.read_graph(memoryview(data)))  # even what would not be taken for BigDL
+    log_of(listing_of(bigdl.read_graph(memoryview(data))))  # even if not taken for BigDL
     read_model(data)
 
 

@@ -10,20 +10,24 @@ from benchmarks.run import Run
 
 
 def reader(run: Run) -> Iterator[Finding]:
-    model = run.folder / "large.tflite"
-    analyzer = environments.ask("tensorflow", "tensorflow_analyzer", model)
-    package = environments.ask("bench-libraries", "tflite_reader", model)
-    for peer, found, bound in (
+    models = {
+        "shapes that repeat": run.folder / "large.tflite",
+        "every shape unique": run.folder / "large-unique.tflite",
+    }
+    analyzer = environments.ask("tensorflow", "tensorflow_analyzer", *models.values())
+    package = environments.ask("bench-libraries", "tflite_reader", *models.values())
+    for peer, races, bound in (
         ("the `tflite` package", package, Bound(5)),
-        ("TensorFlow's Analyzer", analyzer, Bound(None, 1)),
+        ("TensorFlow's Analyzer", analyzer, Bound(None, 3)),
     ):
-        ours, theirs = found["ours"], found["theirs"]
-        yield Row(
-            f"Building the log of a {found['ops']:,}-op model: speed against {peer}",
-            theirs / ours,
-            bound,
-            f"{ours * 1000:.1f} ms; {theirs * 1000:.1f} ms",
-        )
+        for shapes, found in zip(models, races, strict=True):
+            ours, theirs = found["ours"], found["theirs"]
+            yield Row(
+                f"Building the log of a {found['ops']:,}-op model, {shapes}: speed against {peer}",
+                theirs / ours,
+                bound,
+                f"{ours * 1000:.1f} ms; {theirs * 1000:.1f} ms",
+            )
 
 
 def formats(run: Run) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.lite.python.schema_py_generated import Model
 
 from benchmarks.peers.reading import build_log, race
 
@@ -34,21 +35,33 @@ def convert():
     return tf.lite.TFLiteConverter.from_concrete_functions([function], network).convert()
 
 
+def with_unique_shapes(content):
+    """The worst case for a reader that remembers shapes. No converter writes it, nor can it run."""
+    changed = bytearray(content)
+    graph = Model.GetRootAs(changed).Subgraphs(0)
+    for index in range(graph.TensorsLength()):
+        graph.Tensors(index).ShapeAsNumpy()[0] = index + 1
+    return changed
+
+
 def analyze(content):
     with redirect_stdout(io.StringIO()) as text:
         tf.lite.experimental.Analyzer.analyze(model_content=content)
     return text.getvalue()
 
 
-def main(path):
-    model = Path(path)
-    if not model.exists():
-        model.write_bytes(convert())
-    content = model.read_bytes()
+def measure(content):
     if re.findall(r"Op#\d+ (\w+)\(", analyze(content)) != list(build_log(content).op_list):
         sys.exit("the two readers disagree")
-    print(json.dumps(race(content, analyze)))
+    return race(content, analyze)
+
+
+def main(repeating, unique):
+    if not repeating.exists():
+        repeating.write_bytes(convert())
+    unique.write_bytes(with_unique_shapes(repeating.read_bytes()))
+    print(json.dumps([measure(model.read_bytes()) for model in (repeating, unique)]))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*map(Path, sys.argv[1:]))

@@ -46,7 +46,7 @@ def read(content):
     return names, signatures, dict(Counter(names)), *ports
 
 
-def main(path):
+def measure(path):
     content = Path(path).read_bytes()
     log = build_log(content)
     ours = (
@@ -55,8 +55,8 @@ def main(path):
     )
     if read(content) != ours:
         sys.exit("the two readers disagree")
-    print(json.dumps(race(content, read)))
+    return race(content, read)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    print(json.dumps(list(map(measure, sys.argv[1:]))))

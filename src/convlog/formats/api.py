@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 from convlog.checks.findings import findings_of
 from convlog.errors import FormatError
 from convlog.formats.external_weights import Measured, measure, measure_part
-from convlog.formats.logs.build import log_of
+from convlog.formats.logs.build import listing_of, log_of
 from convlog.formats.registry import Format, Part, detected
 from convlog.formats.source import Source, opened
 from convlog.formats.tflite.content_hash import content_hash
@@ -31,8 +31,8 @@ class Described(NamedTuple):
 def build_log(model: Source) -> TocoConversionLog:
     """The TocoConversionLog of a model, given as bytes or a path. A bundle's covers its models."""
     with opened(model) as view:
-        graph = model_format(view).read(view, details=False)
-        return log_of(graph, model_hash=measure(model, view, graph.external_files).sha256)
+        listing = model_format(view).read_listing(view)
+        return log_of(listing, model_hash=measure(model, view, listing.external_files).sha256)
 
 
 def file_hash(model: Source) -> str:
@@ -131,4 +131,4 @@ def _described(
         inputs=recorded(graph.inputs),
         outputs=recorded(graph.outputs),
     )
-    return Described(graph, log_of(graph, model_hash=measured.sha256), output)
+    return Described(graph, log_of(listing_of(graph), model_hash=measured.sha256), output)

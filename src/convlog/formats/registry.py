@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import Any, NamedTuple, cast
 
+from convlog.formats.logs.build import Listing, listing_of
 from convlog.ops.graph import Graph
 
 
@@ -25,9 +26,13 @@ class Format(NamedTuple):
     def detect(self, view: memoryview) -> bool:
         return bool(self._module("reader").detect(view))
 
-    def read(self, view: memoryview, *, details: bool = True) -> Graph:
-        """Without details, a reader may leave out what a log does not show."""
-        return cast(Graph, self._module("reader").read_graph(view, details=details))
+    def read(self, view: memoryview) -> Graph:
+        return cast(Graph, self._module("reader").read_graph(view))
+
+    def read_listing(self, view: memoryview) -> Listing:
+        """A reader has this function only if it is quicker than going by the Graph."""
+        quick = getattr(self._module("reader"), "read_listing", None)
+        return cast(Listing, quick(view)) if quick else listing_of(self.read(view))
 
     def read_parts(self, view: memoryview) -> list[tuple[Part, Graph]]:
         """For a bundle only."""

@@ -5,6 +5,7 @@ operand   = ("None" | "[" integers "]") "::" type "::"
 """
 
 import re
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -28,9 +29,22 @@ class Signature(NamedTuple):
 
 
 def format_signature(op: OpSignature | Signature) -> str:
-    inputs = "".join([_format_operand(spec.type, spec.dims) for spec in op.inputs])
-    outputs = "".join([_format_operand(spec.type, spec.dims) for spec in op.outputs])
-    return f"INPUT:{inputs}OUTPUT:{outputs}NAME:{op.name}::VERSION:{op.version}"
+    inputs = [format_operand(spec.type, spec.dims) for spec in op.inputs]
+    outputs = [format_operand(spec.type, spec.dims) for spec in op.outputs]
+    return join_signature(op.name, op.version, inputs, outputs)
+
+
+@lru_cache(maxsize=4096)
+def format_operand(type_: str | None, dims: tuple[int, ...] | None) -> str:
+    shape = "None" if dims is None else f"[{','.join(map(str, dims))}]"
+    return f"{shape}::{type_}::"
+
+
+def join_signature(
+    name: str, version: int | None, inputs: Iterable[str], outputs: Iterable[str]
+) -> str:
+    """From operands that are formatted already."""
+    return f"INPUT:{''.join(inputs)}OUTPUT:{''.join(outputs)}NAME:{name}::VERSION:{version}"
 
 
 def parse_signature(text: str) -> Signature:
@@ -64,12 +78,6 @@ def _match(text: str) -> re.Match[str]:
     if not found:
         raise FormatError(f"not an op signature: {text[:80]!r}")
     return found
-
-
-@lru_cache(maxsize=4096)
-def _format_operand(type_: str | None, dims: tuple[int, ...] | None) -> str:
-    shape = "None" if dims is None else f"[{','.join(map(str, dims))}]"
-    return f"{shape}::{type_}::"
 
 
 @lru_cache(maxsize=4096)

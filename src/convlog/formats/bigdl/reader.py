@@ -51,7 +51,7 @@ def detect(view: memoryview) -> bool:
     return bool(is_named) and not known_by_magic(head)  # an archive may have a model inside
 
 
-def read_graph(view: memoryview, *, details: bool = True) -> Graph:
+def read_graph(view: memoryview) -> Graph:
     return graph_of(read_structure(view))
 
 

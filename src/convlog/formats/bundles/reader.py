@@ -34,21 +34,21 @@ def parts(view: memoryview) -> list[Part]:
     return list(named.values())
 
 
-def read_parts(view: memoryview, *, details: bool = True) -> list[tuple[Part, Graph]]:
+def read_parts(view: memoryview) -> list[tuple[Part, Graph]]:
     found, op_count = [], 0
     for part in parts(view):
         with _naming(part):
             if not tflite.detect(part.view):
                 raise FormatError("this is not a TFLite model")
-            graph = tflite.read_graph(part.view, details=details)
+            graph = tflite.read_graph(part.view)
         found.append((part, graph))
         if (op_count := op_count + len(graph.ops)) > MAX_OPS:
             raise FormatError(f"the bundle is over the limit of {MAX_OPS:,} ops")
     return found
 
 
-def read_graph(view: memoryview, *, details: bool = True) -> Graph:
-    return joined(read_parts(view, details=details))
+def read_graph(view: memoryview) -> Graph:
+    return joined(read_parts(view))
 
 
 def joined(found: Sequence[tuple[Part, Graph]]) -> Graph:

@@ -21,7 +21,7 @@ def detect(view: memoryview) -> bool:
     return identifier[:2] == b"ET" and identifier[2:].isdigit() and view[3] == 0
 
 
-def read_graph(view: memoryview, *, details: bool = True) -> Graph:
+def read_graph(view: memoryview) -> Graph:
     with read_program(view) as program:
         return graph_of(program)
 

@@ -4,6 +4,7 @@ import re
 from itertools import takewhile
 
 from convlog.errors import FormatError
+from convlog.formats.logs.build import Listing, listing_of
 from convlog.formats.onnx.nodes import Walk
 from convlog.formats.onnx.quantization import quantization_of
 from convlog.formats.protowire import DELIMITED, VARINT, Truncated, head_fields
@@ -54,11 +55,16 @@ def opsets_of(model: ModelProto) -> dict[str, int]:
     return {clean(each.domain) or STANDARD_DOMAIN: each.version for each in model.opset_import}
 
 
-def read_graph(view: memoryview, *, details: bool = True) -> Graph:
-    return graph_of(read_structure(view), details=details)
+def read_graph(view: memoryview) -> Graph:
+    return graph_of(read_structure(view))
+
+
+def read_listing(view: memoryview) -> Listing:
+    return listing_of(graph_of(read_structure(view), details=False))
 
 
 def graph_of(model: ModelProto, *, details: bool = True) -> Graph:
+    """Without details, ops hold only what a log shows of them."""
     walk = Walk(model, details=details)
     inputs, outputs = (
         [Port(clean(value.name), walk.values[value.name]) for value in declared]

@@ -69,7 +69,7 @@ def _tensors(model: Model, digests: _Digests) -> Iterator[object]:
     yield model.subgraphs.vectors(slots.Subgraph.OUTPUTS)
     yield tensors.numbers(slot.TYPE, "b")
     yield tensors.numbers(slot.IS_VARIABLE, "B")
-    yield tensors.vectors(slot.SHAPE)
+    yield model.shapes
     yield tensors.vectors(slot.SHAPE_SIGNATURE)
     buffers = dict(enumerate(model.buffers))
     yield digests.of_spans([buffers.get(at, (0, 0)) for at in tensors.numbers(slot.BUFFER, "I")])

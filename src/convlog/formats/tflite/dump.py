@@ -19,7 +19,7 @@ Rows = list[dict[str, Any]]
 
 def dump(view: memoryview) -> tuple[Graph, dict[str, Any]]:
     with read_model(view) as model:
-        specs = tensor_specs(model, details=True)
+        specs = tensor_specs(model)
         graph = graph_of(model, specs)
         buffers = metadata.metadata_buffers(model)
         return graph, {

@@ -23,6 +23,7 @@ class Model(NamedTuple):
     subgraphs: Tables
     tensors: Tables
     tensor_counts: list[int]  # by subgraph
+    shapes: list[tuple[int, ...]]  # by tensor
     ops: Tables
     op_counts: list[int]
 
@@ -33,6 +34,7 @@ def read_model(view: memoryview) -> Iterator[Model]:
         subgraphs, _ = root.children(slots.Model.SUBGRAPHS, "subgraphs", MAX_SUBGRAPHS)
         buffers, _ = root.children(slots.Model.BUFFERS, "buffers")
         codes, _ = root.children(slots.Model.OPERATOR_CODES, "operator codes", MAX_OPS)
+        tensors, tensor_counts = subgraphs.children(slots.Subgraph.TENSORS, "tensors")
         yield Model(
             root,
             codes,
@@ -40,7 +42,9 @@ def read_model(view: memoryview) -> Iterator[Model]:
             buffers,
             payloads(buffers, slots.Buffer.DATA, slots.Buffer.OFFSET, slots.Buffer.SIZE),
             subgraphs,
-            *subgraphs.children(slots.Subgraph.TENSORS, "tensors"),
+            tensors,
+            tensor_counts,
+            _shapes(tensors),
             *subgraphs.children(slots.Subgraph.OPERATORS, "ops", MAX_OPS),
         )
 
@@ -58,16 +62,24 @@ def payloads(tables: Tables, inline_slot: int, offset_slot: int, size_slot: int)
     return spans
 
 
-def tensor_specs(model: Model, *, details: bool) -> Sequence[TensorSpec]:
-    """One spec a tensor, shared by tensors that are alike. Without details, type and dims only."""
-    tensors = model.tensors
+def tensor_types(model: Model) -> list[str]:
+    codes = model.tensors.numbers(slots.Tensor.TYPE, "b")
+    types = {code: names.type_name(code) for code in set(codes)}
+    return [types[code] for code in codes]
+
+
+def tensor_specs(model: Model) -> Sequence[TensorSpec]:
+    """One spec a tensor, shared by tensors that are alike."""
+    facts = list(zip(tensor_types(model), model.shapes, *_flags(model), strict=True))
+    specs = {fact: TensorSpec(*fact) for fact in set(facts)}
+    return [specs[fact] for fact in facts]
+
+
+def _shapes(tensors: Tables) -> list[tuple[int, ...]]:
     shapes = tensors.vectors(slots.Tensor.SHAPE)
     if max(map(len, shapes), default=0) > MAX_RANK:
         raise FormatError(f"a tensor is over the limit of {MAX_RANK} dimensions")
-    flags = _flags(model) if details else ()
-    facts = list(zip(tensors.numbers(slots.Tensor.TYPE, "b"), shapes, *flags, strict=True))
-    specs = {fact: TensorSpec(names.type_name(fact[0]), *fact[1:]) for fact in set(facts)}
-    return [specs[fact] for fact in facts]
+    return shapes
 
 
 def _flags(model: Model) -> tuple[list[bool], list[bool], list[bool]]:

@@ -1,73 +1,67 @@
-"""A TFLite file as a Graph."""
+"""A TFLite file as a Graph, or as the Listing that its log needs."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from convlog.formats.flatbuffer import damaged, split
+from convlog.formats.flatbuffer import damaged
+from convlog.formats.logs.build import Listing
 from convlog.formats.tflite import metadata, slots
 from convlog.formats.tflite.features import external_files, file_features
-from convlog.formats.tflite.model import Model, read_model, tensor_specs
-from convlog.formats.tflite.options import OptionReader, composite_names
+from convlog.formats.tflite.model import Model, read_model, tensor_specs, tensor_types
+from convlog.formats.tflite.operators import read_operators, subgraph_of_each, tensor_finders
+from convlog.formats.tflite.options import OptionReader
 from convlog.ops.ext_options import Operand, ext_options
-from convlog.ops.graph import (
-    MAX_OP_NAME_CHARS,
-    MAX_RANK,
-    OMITTED,
-    Graph,
-    OperatorCode,
-    OpSignature,
-    Port,
-    TensorSpec,
-)
-from convlog.ops.names import COMPOSITE, COMPOSITE_PREFIX
+from convlog.ops.graph import MAX_RANK, Graph, OpSignature, Port, TensorSpec
 from convlog.ops.quantization import NONE, quantization_of
+from convlog.ops.signature import format_operand, join_signature
 
-# An op names a tensor in 4 bytes, and its signature repeats every dimension of it.
-MAX_LOG_GROWTH = 32
-_LOG_ALLOWANCE = 1 << 20
-_OPERAND_COST = 12
-_DIM_COST = 3
-
-T = TypeVar("T")
-
-
-class _OpIndices(NamedTuple):
-    """For each op, the indices that tie it to the rest of the model."""
-
-    subgraphs: list[int]
-    codes: list[int]
-    inputs: list[tuple[int, ...]]
-    outputs: list[tuple[int, ...]]
+_SpecOf = Callable[[int], TensorSpec]  # by a tensor's index
 
 
 def detect(view: memoryview) -> bool:
     return bytes(view[4:8]) == b"TFL3"
 
 
-def read_graph(view: memoryview, *, details: bool = True) -> Graph:
-    """Without details, ops hold only what a log shows of them, which is several times quicker."""
+def read_listing(view: memoryview) -> Listing:
+    """It makes no object for an op or its tensors, which is most of what a Graph costs."""
     with read_model(view) as model:
-        return graph_of(model, tensor_specs(model, details=details), details=details)
+        operators, types = read_operators(model), tensor_types(model)
+        texts = list(map(format_operand, types, model.shapes))
+        text_of = tensor_finders(model, texts, format_operand(None, None))
+        signatures = [
+            join_signature(code.name, code.version, map(text_of[at], ins), map(text_of[at], outs))
+            for at, code, ins, outs in zip(subgraph_of_each(model), *operators, strict=True)
+        ]
+        inputs, outputs = _interface(model, lambda at: TensorSpec(types[at], model.shapes[at]))
+        conversion = metadata.conversion_metadata(model, metadata.metadata_buffers(model))
+        return Listing(
+            ops=[(code.name, code.kind) for code in operators.codes],
+            signatures=signatures,
+            inputs=inputs,
+            outputs=outputs,
+            converter_version=conversion.get("tensorflow_version", ""),
+            external_files=external_files(model),
+        )
 
 
-def graph_of(model: Model, specs: Sequence[TensorSpec], *, details: bool = True) -> Graph:
-    op_indices = _op_indices(model)
-    ops = _named_composites(model, _shared_ops(model, op_indices, specs))
-    if details:
-        ops = tuple(_detailed_ops(model, op_indices, specs, ops))
+def read_graph(view: memoryview) -> Graph:
+    with read_model(view) as model:
+        return graph_of(model, tensor_specs(model))
+
+
+def graph_of(model: Model, specs: Sequence[TensorSpec]) -> Graph:
+    ops = tuple(_ops(model, specs))
     buffers = metadata.metadata_buffers(model)
     conversion = metadata.conversion_metadata(model, buffers)
     version = conversion.get("tensorflow_version", "")
-    main = [signature for signature in metadata.signature_defs(model) if signature.subgraph == 0]
-    quantization = quantization_of(ops) if details else ""
+    inputs, outputs = _interface(model, specs.__getitem__)
+    quantization = quantization_of(ops)
     npu = metadata.compiled_for(model, buffers, ops)
     return Graph(
         format="tflite",
         ops=ops,
-        inputs=_ports(model, specs, slots.Subgraph.INPUTS, [s.inputs for s in main]),
-        outputs=_ports(model, specs, slots.Subgraph.OUTPUTS, [s.outputs for s in main]),
+        inputs=inputs,
+        outputs=outputs,
         tensor_count=len(specs),
         # A compiled part hides its weights, so a float interface says nothing of them.
         quantization="" if npu and quantization == NONE else quantization,
@@ -76,7 +70,7 @@ def graph_of(model: Model, specs: Sequence[TensorSpec], *, details: bool = True)
         operator_codes=model.codes,
         min_runtime_version=metadata.min_runtime_version(model, buffers),
         conversion_metadata=conversion,
-        features=file_features(model, ops) if details else (),
+        features=file_features(model, ops),
         external_files=external_files(model),
         compiled_for=npu,
     )
@@ -97,97 +91,49 @@ def operands(model: Model, specs: Sequence[TensorSpec]) -> list[Operand]:
     )
 
 
-def _op_indices(model: Model) -> _OpIndices:
-    codes = model.ops.numbers(slots.Operator.OPCODE_INDEX, "I")
-    if max(codes, default=-1) >= len(model.codes):
-        raise damaged(f"an op has operator code {max(codes)}, of {len(model.codes)} in the table")
-    subgraphs = [index for index, count in enumerate(model.op_counts) for _ in range(count)]
-    inputs, outputs = map(model.ops.vectors, (slots.Operator.INPUTS, slots.Operator.OUTPUTS))
-    return _OpIndices(subgraphs, codes, inputs, outputs)
-
-
-def _by_index(model: Model, tensors: Sequence[T]) -> list[dict[int, T]]:
-    """For each subgraph, its tensors. An omitted input, -1, is then simply not found."""
-    return [dict(enumerate(part)) for part in split(tensors, model.tensor_counts)]
-
-
-def _shared_ops(
-    model: Model, op_indices: _OpIndices, specs: Sequence[TensorSpec]
-) -> tuple[OpSignature, ...]:
-    """Codes and operands alone, so that ops that are alike can be one object."""
-    # Specs are compared by identity, which is much quicker than by value.
-    identities = list(map(id, specs))
-    spec_of: dict[int | None, TensorSpec] = dict(zip(identities, specs, strict=True))
-    spec_of[None] = OMITTED
-    finders = [tensors.get for tensors in _by_index(model, identities)]
-    seen: dict[tuple[int | None, ...], tuple[OpSignature, int]] = {}
-    ops, log_bytes_left = [], MAX_LOG_GROWTH * len(model.root.view) + _LOG_ALLOWANCE
-    for subgraph, code, inputs, outputs in zip(*op_indices, strict=True):
-        key = (subgraph, code, len(inputs), *map(finders[subgraph], inputs + outputs))
-        if (found := seen.get(key)) is None:
-            operands = tuple(map(spec_of.__getitem__, key[3:]))
-            op = _op(model.codes[code], subgraph, operands[: len(inputs)], operands[len(inputs) :])
-            size = sum([_OPERAND_COST + _DIM_COST * len(spec.dims or ()) for spec in operands])
-            found = seen[key] = op, len(op.name) + size
-        ops.append(found[0])
-        log_bytes_left -= found[1]
-    if log_bytes_left < 0:
-        raise damaged(f"its log would be more than {MAX_LOG_GROWTH} times the file's size")
-    return tuple(ops)
-
-
-def _named_composites(model: Model, ops: tuple[OpSignature, ...]) -> tuple[OpSignature, ...]:
-    """Delegates choose a kernel by a composite's name, which is in its options."""
-    if all(code.name != COMPOSITE for code in model.codes):
-        return ops
-    places = [index for index, op in enumerate(ops) if (op.name, op.kind) == (COMPOSITE, "builtin")]
-    named = list(ops)
-    for index, name in zip(places, composite_names(model.ops.select(places)), strict=True):
-        if name:
-            named[index] = replace(ops[index], name=COMPOSITE_PREFIX + name[:MAX_OP_NAME_CHARS])
-    return tuple(named)
-
-
-def _op(
-    code: OperatorCode,
-    subgraph: int,
-    inputs: tuple[TensorSpec, ...],
-    outputs: tuple[TensorSpec, ...],
-) -> OpSignature:
-    return OpSignature(
-        code.name, code.kind, code.version, inputs, outputs, subgraph, code.code, code.custom_name
-    )
-
-
-def _detailed_ops(
-    model: Model, op_indices: _OpIndices, specs: Sequence[TensorSpec], ops: Sequence[OpSignature]
-) -> Iterator[OpSignature]:
+def _ops(model: Model, specs: Sequence[TensorSpec]) -> Iterator[OpSignature]:
     options = OptionReader(model.ops)
-    tensors, omitted = _by_index(model, operands(model, specs)), Operand()
-    for op, inputs, outputs, builtin, custom in zip(
-        ops,
-        op_indices.inputs,
-        op_indices.outputs,
+    operand_of = tensor_finders(model, operands(model, specs), Operand())
+    for subgraph, code, inputs, outputs, builtin, custom in zip(
+        subgraph_of_each(model),
+        *read_operators(model),
         options.builtin_options(),
         options.custom_options(),
         strict=True,
     ):
-        ins = [tensors[op.subgraph].get(index, omitted) for index in inputs]
-        outs = [tensors[op.subgraph].get(index, omitted) for index in outputs]
-        yield replace(
-            op,
+        ins, outs = (
+            list(map(operand_of[subgraph], inputs)),
+            list(map(operand_of[subgraph], outputs)),
+        )
+        yield OpSignature(
+            code.name,
+            code.kind,
+            code.version,
+            inputs=tuple([operand.spec for operand in ins]),
+            outputs=tuple([operand.spec for operand in outs]),
+            subgraph=subgraph,
+            code=code.code,
+            custom_name=code.custom_name,
             builtin_options=builtin,
             custom_options=custom,
-            ext_options=ext_options(op.name, ins, outs) if op.kind == "builtin" else {},
+            ext_options=ext_options(code.name, ins, outs) if code.kind == "builtin" else {},
             input_tensors=inputs,
             output_tensors=outputs,
         )
 
 
+def _interface(model: Model, spec_of: _SpecOf) -> tuple[tuple[Port, ...], tuple[Port, ...]]:
+    """The first subgraph's inputs and outputs."""
+    main = [signature for signature in metadata.signature_defs(model) if signature.subgraph == 0]
+    return (
+        _ports(model, spec_of, slots.Subgraph.INPUTS, [each.inputs for each in main]),
+        _ports(model, spec_of, slots.Subgraph.OUTPUTS, [each.outputs for each in main]),
+    )
+
+
 def _ports(
-    model: Model, specs: Sequence[TensorSpec], slot: int, signatures: list[Mapping[str, int]]
+    model: Model, spec_of: _SpecOf, slot: int, signatures: list[Mapping[str, int]]
 ) -> tuple[Port, ...]:
-    """The first subgraph's inputs or outputs."""
     if not model.subgraphs:
         return ()
     [indices] = model.subgraphs.select([0]).vectors(slot)
@@ -203,7 +149,7 @@ def _ports(
         map(
             Port,
             tensors.texts(slots.Tensor.NAME),
-            [specs[index] for index in indices],
+            map(spec_of, indices),
             [tuple(aliases.pop(index, ())) for index in indices],
             [dims[:MAX_RANK] for dims in tensors.vectors(slots.Tensor.SHAPE_SIGNATURE)],
             quantization.firsts(slots.Quantization.SCALE, "f"),
