@@ -1,6 +1,5 @@
 """What convlog costs the program that converts."""
 
-import statistics
 from collections.abc import Iterator
 
 from benchmarks import environments
@@ -43,23 +42,20 @@ def formats(run: Run) -> Iterator[Finding]:
 
 
 def hook(run: Run) -> Iterator[Finding]:
-    found = environments.ask("tensorflow", "tensorflow_hook")
-    added, converting = found["hook"], found["converting"]
-    shares = [100 * ours / theirs for ours, theirs in zip(added, converting, strict=True)]
-    yield Row(
-        "The hook's added time on MobileNetV2, a process's first conversion",
-        100 * (found["loading"] + added[0]) / converting[0],
-        Bound(1, 0.2, at_most=True, unit="%"),
-        f"{added[0] * 1000:.0f} ms and {found['loading'] * 1000:.0f} ms to load the hook; "
-        f"converting {converting[0]:.1f} s",
-    )
-    yield Row(
-        "The hook's added time on MobileNetV2, later conversions",
-        statistics.median(shares[1:]),
-        Bound(1, 0.2, at_most=True, unit="%"),
-        f"{statistics.median(added[1:]) * 1000:.0f} ms; "
-        f"converting {statistics.median(converting[1:]):.1f} s",
-    )
+    first, *later = environments.ask("tensorflow", "tensorflow_hook")
+    median = sorted(later, key=lambda found: found["hook"][1])[len(later) // 2]
+    for which, found in (
+        ("a process's first conversion, with all of convlog's loading", first),
+        ("later conversions", median),
+    ):
+        added = Cost(1, *found["hook"])
+        yield Row(
+            f"The hook's added CPU on MobileNetV2, {which}",
+            100 * added.cpu / found["converting"],
+            Bound(0.5, 0.2, at_most=True, unit="%"),
+            f"{added.as_time()}, of which two hashes of {found['one_hash'] * 1000:.0f} ms each; "
+            f"converting {found['converting']:.1f} s of CPU",
+        )
 
 
 def start(run: Run) -> Iterator[Finding]:

@@ -2,9 +2,10 @@
 
 Two conversions differ by more than the hook takes, so comparing runs would show only noise. This
 times the hook itself: the time in each hooked call, less the time in the function that it wraps.
-Loading the hook, which happens once when TensorFlow is imported, is timed apart.
+The first conversion is also charged with importing convlog, `init` and installing the hook.
 """
 
+import hashlib
 import json
 import os
 import socket
@@ -16,40 +17,45 @@ from importlib import import_module
 from pathlib import Path
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-import convlog
-
 CONVERSIONS = 4
-hook_seconds = 0.0
+in_hook = np.zeros(2)  # seconds by the wall clock, and of this thread's CPU
+
+
+def now():
+    return np.array([time.perf_counter(), time.thread_time()])
 
 
 @contextmanager
 def clock(sign):
-    global hook_seconds
-    start = time.perf_counter()
+    start = now()
     try:
         yield
     finally:
-        hook_seconds += sign * (time.perf_counter() - start)
+        in_hook[:] += sign * (now() - start)
 
 
 def main(spool, port):
-    global hook_seconds
+    model = keras.applications.MobileNetV2(weights=None)
+    os.environ["CONVLOG_SPOOL_DIR"] = spool
     with clock(1):
         hook = import_module("convlog.client.hooks.converters.tensorflow")
-    found = {"loading": hook_seconds, "hook": [], "converting": []}
-    points = import_module("convlog.client.hooks.points")
-    hook.POINTS = [points.Point(p.module, p.name, clock(1)(p.hook), p.role) for p in hook.POINTS]
-    points.Call.run = clock(-1)(points.Call.run)
-    os.environ["CONVLOG_SPOOL_DIR"] = spool
-    convlog.init(f"http://127.0.0.1:{port}")
-    model = keras.applications.MobileNetV2(weights=None)
+        points = import_module("convlog.client.hooks.points")
+        hook.POINTS = [point._replace(hook=clock(1)(point.hook)) for point in hook.POINTS]
+        points.Call.run = clock(-1)(points.Call.run)
+        import_module("convlog").init(f"http://127.0.0.1:{port}")
+    found = []
     for _ in range(CONVERSIONS):
-        hook_seconds, start = 0.0, time.perf_counter()
-        tf.lite.TFLiteConverter.from_keras_model(model).convert()
-        found["converting"].append(time.perf_counter() - start - hook_seconds)
-        found["hook"].append(hook_seconds)
+        before, start = in_hook[1], time.process_time()
+        content = tf.lite.TFLiteConverter.from_keras_model(model).convert()
+        converting = time.process_time() - start - (in_hook[1] - before)
+        start = time.thread_time()
+        hashlib.sha256(content)
+        one_hash = time.thread_time() - start
+        found.append({"hook": list(in_hook), "converting": converting, "one_hash": one_hash})
+        in_hook[:] = 0
     if len(list(Path(spool).rglob("*.gz"))) != CONVERSIONS:
         sys.exit("the hook did not record each conversion once")
     print(json.dumps(found))
