@@ -2,9 +2,9 @@ import pytest
 
 import convlog
 from convlog.formats.api import read_graph
-from convlog.ops.mix import op_mix
+from convlog.ops.mix import min_runtime_of, op_mix
 from convlog.ops.op_versions import needed_version
-from convlog.ops.versions import min_runtime, min_runtime_of, release_key
+from convlog.ops.versions import min_runtime, release_key
 from convlog.wire.messages import Output, TocoConversionLog
 from tests.support.needs import corpus_files
 from tests.support.tflite_models import MODELS, code, made, model, op, tensor

@@ -11,7 +11,8 @@ import pytest
 from convlog.formats.api import describe
 from convlog.formats.probing import probe
 from convlog.formats.tflite.stub import feature_stubs
-from convlog.ops.versions import min_runtime_of, release_key
+from convlog.ops.mix import min_runtime_of
+from convlog.ops.versions import release_key
 from convlog.runtimes.profiles import load
 from convlog.runtimes.verdicts import unsupported
 from tests.support.needs import DATA, ROOT, env_python

@@ -10,7 +10,6 @@ from convlog.formats.logs.build import listing_of, log_of
 from convlog.formats.registry import Format, Part, detected
 from convlog.formats.source import Source, opened
 from convlog.formats.tflite.content_hash import content_hash
-from convlog.formats.tflite.interpreter import interpreter_ops
 from convlog.ops.graph import Graph, OpSignature
 from convlog.ops.tensors import recorded
 from convlog.wire.messages import Output, TocoConversionLog
@@ -43,6 +42,8 @@ def file_hash(model: Source) -> str:
 def op_signatures(model: Source | Interpreter) -> list[OpSignature]:
     """Each op of a model, in order, over all subgraphs; or each node of a live Interpreter."""
     if hasattr(model, "get_tensor_details"):
+        from convlog.formats.tflite.interpreter import interpreter_ops
+
         return interpreter_ops(model)
     return list(read_graph(model).ops)
 

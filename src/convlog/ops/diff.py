@@ -8,9 +8,8 @@ from typing import Literal, get_args
 
 from convlog.ops.executorch_names import DELEGATE_PREFIX
 from convlog.ops.graph import Kind
-from convlog.ops.mix import OpUse, op_mix
+from convlog.ops.mix import OpUse, min_runtime_of, op_mix
 from convlog.ops.tensors import Role, differing, spelled, tensors_of
-from convlog.ops.versions import min_runtime_of
 from convlog.wire.messages import STATUS_SUCCEEDED, Conversion, Status, Tensor
 from convlog.wire.text import clean
 

@@ -20,7 +20,8 @@ from convlog.ops.names import (
 )
 from convlog.ops.signature import parse_signature
 from convlog.ops.toco_names import TOCO_NAMES, canonical
-from convlog.wire.messages import TocoConversionLog
+from convlog.ops.versions import min_runtime
+from convlog.wire.messages import Output, TocoConversionLog
 from convlog.wire.text import clean
 
 MAX_VERSION = 2**31 - 1  # as in a model file; a log that claims more has no known version
@@ -93,6 +94,13 @@ def op_mix(log: TocoConversionLog, *, source: bool = False, format: str = "") ->
 def is_tflite(log: TocoConversionLog, format: str = "") -> bool:
     """Whether a log's ops are TFLite's. `format` is the output's, which a bare log lacks."""
     return (format.lower() or format_of_log(log)) == "tflite"
+
+
+def min_runtime_of(log: TocoConversionLog, output: Output) -> str:
+    """The first TFLite release that runs a record's model. Empty for another format."""
+    mix = op_mix(log, format=output.format) if is_tflite(log, output.format) else {}
+    builtins = [(use.name, use.version) for use in mix if use.kind == "builtin"]
+    return min_runtime(builtins, output.features)
 
 
 def _corrected_kind(name: str, kind: Kind, kind_may_be_wrong: bool) -> tuple[str, Kind]:

@@ -5,9 +5,7 @@ import re
 from collections.abc import Iterable
 
 from convlog.ops.features import unused_op
-from convlog.ops.mix import is_tflite, op_mix
 from convlog.ops.names import BUILTIN_CODES, DATA, NEWER_PREFIX, registered_name
-from convlog.wire.messages import Output, TocoConversionLog
 
 FIRST_RELEASE: dict[tuple[str, int], str] = {
     (op, int(version)): release
@@ -44,10 +42,3 @@ def min_runtime(ops: Iterable[tuple[str, int | None]], features: Iterable[str] =
         if version and (registered_name(name) in BUILTIN_CODES or name.startswith(NEWER_PREFIX))
     } | set(map(feature_release, features))
     return "" if "" in releases else max(releases, key=release_key, default="")
-
-
-def min_runtime_of(log: TocoConversionLog, output: Output) -> str:
-    """The same for a record. A model of another format has no TFLite runtime."""
-    mix = op_mix(log, format=output.format) if is_tflite(log, output.format) else {}
-    builtins = [(use.name, use.version) for use in mix if use.kind == "builtin"]
-    return min_runtime(builtins, output.features)

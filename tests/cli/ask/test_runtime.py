@@ -10,7 +10,7 @@ from convlog import Client
 from convlog.cli.main import main
 from convlog.formats.api import describe_each
 from convlog.formats.registry import MODEL_SUFFIXES
-from convlog.ops.versions import min_runtime_of
+from convlog.ops.mix import min_runtime_of
 from convlog.runtimes.profiles import Profile, shipped
 from convlog.runtimes.verdicts import unsupported
 from tests.support.files import DYNAMIC_RANGE, convlog

@@ -8,9 +8,8 @@ from convlog import build_log, op_signatures
 from convlog.formats.api import describe
 from convlog.formats.tflite.stub import feature_stubs
 from convlog.ops.features import MAX_FEATURES
-from convlog.ops.mix import op_mix
+from convlog.ops.mix import min_runtime_of, op_mix
 from convlog.ops.toco_names import as_toco
-from convlog.ops.versions import min_runtime_of
 from convlog.runtimes.micro import refused_in_log
 from convlog.runtimes.profiles import Profile, load, shipped
 from convlog.runtimes.verdicts import unsupported

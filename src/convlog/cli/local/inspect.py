@@ -126,8 +126,7 @@ def _as_html(
 
 
 def _print_summary(log: "TocoConversionLog", output: "Output | None") -> None:
-    from convlog.ops.mix import op_mix
-    from convlog.ops.versions import min_runtime_of
+    from convlog.ops.mix import min_runtime_of, op_mix
     from convlog.server.dashboard.conversion_view import op_counts
     from convlog.wire.messages import Output
 

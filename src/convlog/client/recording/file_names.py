@@ -44,7 +44,7 @@ class FileName(NamedTuple):
 
 
 def parse(stem: str) -> FileName:
-    found = re.fullmatch(_STEM, stem)
+    found = stem and re.fullmatch(_STEM, stem)  # a model given as bytes need not compile it
     if not found:
         return FileName(stem)
     backend = _BACKENDS.get((found["compiler"] or "").lower(), "")

@@ -45,13 +45,16 @@ class Transport(Protocol):
 
 def connect(url: str, token: str, ca_file: str) -> Transport:
     try:
-        from convlog.client.sending.grpc import GrpcTransport
         from convlog.client.sending.http import HttpTransport
     except ImportError as error:
         # `convlog run` lends convlog to a Python that may lack requests. It sends that Python's
         # records itself, so they are worth waiting for.
         raise Unavailable(f"this Python cannot send records: {error}") from error
-    return (GrpcTransport if is_grpc(url) else HttpTransport)(url, token, ca_file)
+    if not is_grpc(url):
+        return HttpTransport(url, token, ca_file)
+    from convlog.client.sending.grpc import GrpcTransport
+
+    return GrpcTransport(url, token, ca_file)
 
 
 def batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:

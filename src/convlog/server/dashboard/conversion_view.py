@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from google.protobuf import text_format
 
 from convlog.failures.causes import hint
-from convlog.ops.mix import OpUse, op_mix
+from convlog.ops.mix import OpUse, min_runtime_of, op_mix
 from convlog.ops.steps import Step, steps_of
 from convlog.ops.tensors import spelled, tensors_of
-from convlog.ops.versions import min_runtime_of
 from convlog.wire.messages import Conversion, TocoConversionLog
 from convlog.wire.readable import readable
 

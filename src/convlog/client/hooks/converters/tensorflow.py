@@ -5,19 +5,11 @@ from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
 
-# What the first record needs is loaded with TensorFlow, which takes seconds anyway, and not
-# during that conversion.
-import convlog.client.recording.draft
-import convlog.client.sending.sender
-import convlog.formats.api
-import convlog.formats.tflite.reader  # noqa: F401
 from convlog.client.guard import guard
 from convlog.client.hooks import naming, options
 from convlog.client.hooks.points import Call, Point, unrecorded
-from convlog.client.hooks.references.tensorflow import source_of
 from convlog.client.hooks.sources import graph_def, keras, tflite
 from convlog.client.recording import recorder
-from convlog.client.trying.source import SourceModel
 
 _LITE = "tensorflow.lite.python.lite"
 _CONVERT = "tensorflow.lite.python.convert"
@@ -64,6 +56,8 @@ def _convert(call: Call) -> Any:
             recording.note(model=(name := _name(converter)))
     if recording.verifies:
         with guard("keeping a TensorFlow model"):
+            from convlog.client.hooks.references.tensorflow import source_of
+
             recording.source = source_of(converter)
     with recording:
         result = run_noting_errors(recording, call)
@@ -88,7 +82,10 @@ def _quantize(call: Call) -> Any:
             with guard("reading mlir_quantize's input"):
                 source = given.get("input_data_str")
                 tflite.note(recording, source, None)
-                recording.source = SourceModel.of_file(source) if recording.verifies else None
+                if recording.verifies:
+                    from convlog.client.trying.source import SourceModel
+
+                    recording.source = SourceModel.of_file(source)
                 key = hash(bytes(source)) if isinstance(source, bytes | bytearray) else 0
                 name, chosen = _calibrated.get(key, ("", {}))
                 used = {option: "set" for option in OPTIONS_WITHOUT_VALUE if given.get(option)}
