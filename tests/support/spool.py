@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 
 from convlog.client.recording.ids import new_id
-from convlog.client.spool.envelope import ATTACHMENT_SUFFIX, Envelope, file_name
-from convlog.client.spool.folder import Spool, is_attachment
+from convlog.client.spool.envelope import Envelope
+from convlog.client.spool.folder import Spool
+from convlog.client.spool.names import ATTACHMENT_SUFFIX, file_name, is_attachment
 from convlog.wire.messages import Attachment, Conversion, Measurements
 
 

@@ -50,7 +50,8 @@ class Upload:
 
     def send(self) -> bool:
         """Whether all went well. A line on stderr says what became of them."""
-        from convlog.client.spool.folder import names_in, record_id
+        from convlog.client.spool.folder import names_in
+        from convlog.client.spool.names import record_id
 
         if self._is_disabled:
             click.echo("CONVLOG_DISABLED is set, so nothing is sent.", err=True)

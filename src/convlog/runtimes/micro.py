@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from convlog.errors import FormatError
-from convlog.ops.graph import OpSignature, TensorSpec
+from convlog.ops.graph import OMITTED, OpSignature, TensorSpec
 from convlog.ops.signature import Signature, parse_signature
 
 if TYPE_CHECKING:
@@ -112,4 +112,4 @@ def _refusals(op: OpSignature | Signature) -> Iterator[Refusal]:
 
 
 def _operand(specs: tuple[TensorSpec, ...], index: int) -> TensorSpec:
-    return specs[index] if index < len(specs) else TensorSpec(None, None)
+    return specs[index] if index < len(specs) else OMITTED

@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from convlog.cli.main import main
+from convlog.client.spool.names import key
 from convlog.wire.messages import STATUS_CRASHED
 from tests.support.files import convlog
 from tests.support.programs import python, run
@@ -60,7 +61,7 @@ def test_the_count_of_drops_is_redirected_too(scripted, closed_url, waiting):
         put(closed_url)
     put(scripted.url)
     convlog("flush", "--redirect", closed_url)
-    assert (scripted.dropped, open_spool().drops(closed_url)) == (2, 0)
+    assert (scripted.dropped, open_spool().drops.count(key(closed_url))) == (2, 0)
 
 
 def test_records_that_were_set_aside_are_listed_and_sent_again(scripted):

@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 import convlog
-from convlog.client.spool.envelope import Envelope, file_name
+from convlog.client.spool.envelope import Envelope
 from convlog.client.spool.folder import Spool
+from convlog.client.spool.names import file_name, key
 from convlog.wire.messages import Attachment, Conversion
 from tests.support.files import convlog as cli
 from tests.support.files import convlog_json
@@ -100,7 +101,7 @@ def test_a_full_spool_drops_attachments_before_conversions(down):
     )
     Spool(open_spool().root, room).put(name, Envelope(down, b""))
     assert [path.exists() for path in (conversion, *attachments)] == [True, False, False, True]
-    assert open_spool().drops(down) == 2
+    assert open_spool().drops.count(key(down)) == 2
 
 
 def test_with_no_disk_they_are_sent_from_memory(scripted, monkeypatch):

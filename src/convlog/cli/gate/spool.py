@@ -7,8 +7,7 @@ from google.protobuf.message import DecodeError
 from convlog.client.recording.session import Session
 from convlog.client.settings import Settings
 from convlog.client.spool import crashes
-from convlog.client.spool.envelope import key
-from convlog.client.spool.folder import project_key
+from convlog.client.spool.names import key, project_key
 from convlog.errors import ServiceError
 from convlog.wire.messages import Conversion
 

@@ -88,6 +88,7 @@ def _service(chosen: Settings) -> dict[str, Any]:
 
 def _spool(chosen: Settings) -> dict[str, Any]:
     from convlog.client.spool.folder import Spool, names_in
+    from convlog.client.spool.names import key
 
     spool = Spool(chosen.spool_dir, chosen.spool_max_bytes)
     problem = ""
@@ -104,7 +105,7 @@ def _spool(chosen: Settings) -> dict[str, Any]:
         "attachments": len(names_in(spool.attachments_dir)),
         "unfinished": sum(name.endswith(".gz") for name in names_in(spool.running_dir)),
         "set_aside": len(names_in(spool.aside_dir)),
-        "dropped": sum(map(spool.drops, {chosen.ingest_url, *waiting})),
+        "dropped": sum(spool.drops.count(key(url)) for url in {chosen.ingest_url, *waiting}),
         "problem": problem,
     }
 

@@ -114,7 +114,7 @@ def _print(columns: Sequence[str], rows: Sequence[Sequence[object]], output_form
 def _aside_rows(spool: "Spool") -> Iterator[Sequence[object]]:
     from google.protobuf.message import DecodeError
 
-    from convlog.client.spool.folder import is_attachment, record_id
+    from convlog.client.spool.names import is_attachment, record_id
     from convlog.wire.messages import Attachment, Conversion
 
     for path, envelope in spool.aside():
@@ -132,9 +132,10 @@ def _aside_rows(spool: "Spool") -> Iterator[Sequence[object]]:
 def _known_address(spool: "Spool", url: str) -> str:
     """The address as the spool spells it."""
     from convlog.client.address import normalize
+    from convlog.client.spool.names import key
 
     url, waiting = normalize(url), spool.waiting_by_url()
-    if url not in waiting and not spool.drops(url):
+    if url not in waiting and not spool.drops.count(key(url)):
         others = f", only for {', '.join(waiting)}" if waiting else ""
         raise ConvlogError(f"no record waits for {url}{others}")
     return url

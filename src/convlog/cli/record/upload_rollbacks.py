@@ -17,8 +17,8 @@ from convlog.cli.problems import report
 from convlog.cli.record.upload_records import ID_NAMESPACE
 from convlog.client.service import Client
 from convlog.client.settings import Settings
-from convlog.client.spool.envelope import key
 from convlog.client.spool.folder import Spool
+from convlog.client.spool.names import key
 from convlog.errors import ConvlogError
 from convlog.wire.messages import Conversion
 

@@ -11,48 +11,23 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from convlog.client.guard import guard, warn_once
 from convlog.client.recording import session
-from convlog.client.recording.measuring import Measuring
+from convlog.client.recording.block import Block, current_block
 from convlog.errors import FormatError
 
 if TYPE_CHECKING:
-    from convlog.client.recording.draft import Draft, Labels
+    from convlog.client.recording.draft import Draft
     from convlog.client.trying.source import SourceModel
     from convlog.failures.explain import StructuredError
     from convlog.formats.source import Source
     from convlog.wire.messages import Conversion, Finding
 
 # A marker's message. That it is still there tells `crashes` that the privacy settings allow one.
-DIED = "The process died."
+_DIED = "The process died."
 
-
-@dataclass(eq=False, repr=False)
-class Block:
-    """A `track` block: its labels, and what has been recorded inside it."""
-
-    labels: Labels
-    parent: Block | None
-    unhooked: Recording | None = None  # for a converter with no hook, until a hooked one starts
-    ids: dict[str, str | None] = field(default_factory=dict)  # of what hooks recorded, by hash
-    measuring: Measuring = field(default_factory=Measuring)
-    pid: int = field(default_factory=os.getpid)
-    failed: bool = False  # whether the last conversion in it was recorded as a failure
-    # When the block's own work began: at its start, or after the last conversion inside it.
-    since_us: int = 0
-    since_monotonic_ns: int = 0
-
-    def restart_clock(self) -> None:
-        self.since_us, self.since_monotonic_ns = time.time_ns() // 1000, time.monotonic_ns()
-
-    def with_parents(self) -> list[Block]:
-        return [self, *(self.parent.with_parents() if self.parent else ())]
-
-
-current_block: ContextVar[Block | None] = ContextVar("convlog_block", default=None)
 _open: ContextVar[tuple[Recording, ...]] = ContextVar("convlog_open", default=())
 
 
@@ -294,7 +269,7 @@ class Recording:
         if self._since is None:
             outcome = Conversion(status=STATUS_SUCCEEDED)
         else:
-            outcome = Conversion(status=STATUS_CRASHED, failure=Failure(message=DIED))
+            outcome = Conversion(status=STATUS_CRASHED, failure=Failure(message=_DIED))
         self._session.mark(self._draft.record(self._draft.marker_id, outcome))
 
     def _stop_clock(self) -> None:

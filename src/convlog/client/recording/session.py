@@ -16,8 +16,9 @@ from convlog.client.guard import guard, warn_once
 from convlog.client.recording import journal
 from convlog.client.recording.markers import Markers
 from convlog.client.spool import crashes
-from convlog.client.spool.envelope import ATTACHMENT_SUFFIX, Envelope, file_name, key
+from convlog.client.spool.envelope import Envelope
 from convlog.client.spool.folder import Spool
+from convlog.client.spool.names import ATTACHMENT_SUFFIX, file_name, key
 from convlog.errors import ConvlogError
 
 if TYPE_CHECKING:

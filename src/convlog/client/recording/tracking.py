@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from convlog.client.guard import guard, warn_once
 from convlog.client.recording import recorder, session
+from convlog.client.recording.block import Block, current_block
 from convlog.client.recording.ids import new_id
-from convlog.client.recording.recorder import Block, Recording
+from convlog.client.recording.recorder import Recording
 from convlog.client.settings import Tags, parse_tags
 from convlog.errors import ConvlogError
 
@@ -93,7 +94,7 @@ def track(
     of one. For a converter with no hook, pass each output to `run.add`. An exception is recorded
     and raised again.
     """
-    outer = recorder.current_block.get()
+    outer = current_block.get()
     block, run = None, Run(None)
     with guard("starting to track"):
         if session.current():
@@ -102,7 +103,7 @@ def track(
             run = Run(block)
             block.unhooked = run._recording()
             block.unhooked.start()
-    recorder.current_block.set(block)
+    current_block.set(block)
     try:
         yield run
     except BaseException as error:
@@ -111,7 +112,7 @@ def track(
                 run._recording().fail(error)
         raise
     finally:
-        recorder.current_block.set(outer)
+        current_block.set(outer)
         if block and block.unhooked:
             block.unhooked.discard()
             block.measuring.close()

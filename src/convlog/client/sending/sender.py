@@ -24,8 +24,8 @@ from convlog.client.sending.ingest import (
 )
 from convlog.client.sending.kinds import ATTACHMENTS, CONVERSIONS
 from convlog.client.settings import Settings
-from convlog.client.spool.envelope import key
-from convlog.client.spool.folder import Spool, is_attachment, project_key, record_id
+from convlog.client.spool.folder import Spool
+from convlog.client.spool.names import is_attachment, key, project_key, record_id
 from convlog.errors import ServiceError
 
 REQUEST_SECONDS = 30.0
@@ -161,7 +161,7 @@ class Sender:
         records = [(record_id(name), data) for name, data in batch.items()]
         kind = ATTACHMENTS if any(map(is_attachment, names)) else CONVERSIONS
         # Any web server might seem to acknowledge an empty batch, so none carries the drops.
-        with self._spool.reporting_drops(delivery.url) if names else nullcontext(0) as dropped:
+        with self._spool.drops.reporting(key(delivery.url)) if names else nullcontext(0) as dropped:
             transport, timeout = self._transport(delivery), min(timeout, REQUEST_SECONDS)
             try:
                 result = send_batch(transport, kind, records, timeout, dropped)

@@ -5,7 +5,6 @@ users' disks and so can only be added to.
 """
 
 import gzip
-import hashlib
 import json
 import zlib
 from typing import NamedTuple
@@ -13,7 +12,6 @@ from typing import NamedTuple
 from convlog.errors import FormatError
 from convlog.wire.limits import MAX_REQUEST_BYTES
 
-ATTACHMENT_SUFFIX = ".attachment.gz"
 MAX_HEADER_BYTES = 8 * 1024  # which also bounds how deeply it can nest
 MAX_REASON_CHARS = 500
 MAX_ENVELOPE_BYTES = MAX_REQUEST_BYTES + 64 * 1024
@@ -50,12 +48,3 @@ def unpack(data: bytes) -> Envelope:
     if not inflater.eof:
         raise FormatError("it is cut short or too large")
     return envelope
-
-
-def key(text: str) -> str:
-    """Stands for an address or a project in a file's name."""
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
-
-
-def file_name(url: str, project: str, record_id: str, suffix: str = ".gz") -> str:
-    return f"{key(url)}.{key(project)}.{record_id}{suffix}"

@@ -6,15 +6,15 @@ It is a conversion or an attachment, and its name says which.
 
 import errno
 import os
-import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from convlog.client.guard import warn_once
 from convlog.client.spool import locks, sync
-from convlog.client.spool.envelope import ATTACHMENT_SUFFIX, Envelope, key, unpack
+from convlog.client.spool.drops import Drops
+from convlog.client.spool.envelope import Envelope, unpack
+from convlog.client.spool.names import address_key, is_attachment, is_record, key, record_id
 from convlog.errors import FormatError
 
 MAX_MEMORY_BYTES = 32 * 1024 * 1024  # for records that the disk would not take
@@ -22,24 +22,6 @@ MAX_MEMORY_BYTES = 32 * 1024 * 1024  # for records that the disk would not take
 # been written. That is also how far one process can take the spool past the cap.
 TRIM_INTERVAL_SHARE = 0.01
 OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
-
-_NAME = re.compile(r"[0-9a-f]{16}\.[0-9a-f]{16}\.[0-9a-f-]{36}(\.attachment)?\.gz")
-
-
-def address_key(name: str) -> str:
-    return name.split(".")[0]
-
-
-def project_key(name: str) -> str:
-    return name.split(".")[1]
-
-
-def record_id(name: str) -> str:
-    return name.split(".")[2]
-
-
-def is_attachment(name: str) -> bool:
-    return name.endswith(ATTACHMENT_SUFFIX)
 
 
 def names_in(folder: Path) -> list[str]:
@@ -58,10 +40,10 @@ class Spool:
         self.running_dir = root / "v1" / "running"
         self.aside_dir = root / "v1" / "aside"
         self._state_dir = root / "v1" / "state"
+        self.drops = Drops(self._state_dir)
         self._max_bytes = max_bytes
         self._bytes_until_trim = 0
         self._in_memory: dict[str, bytes] = {}
-        self._drops_in_memory: Counter[str] = Counter()
         self._undeletable: set[str] = set()  # sent or rejected, and so not to be sent again
 
     def create(self) -> None:
@@ -79,7 +61,7 @@ class Spool:
         except OSError as error:
             warn_once("unwritable", f"cannot write to {self.root}: {error.strerror}")
             if sum(map(len, list(self._in_memory.values()))) + len(data) > MAX_MEMORY_BYTES:
-                self._count_drops(address_key(name))
+                self.drops.add(address_key(name))
             else:
                 self._in_memory[name] = data
             return False
@@ -135,7 +117,7 @@ class Spool:
                 raise
             warn_once("damaged", f"set {name} aside in {self.aside_dir}: {error}")
             if self.set_aside(name):
-                self._count_drops(address_key(name))
+                self.drops.add(address_key(name))
             return None
         return envelope
 
@@ -173,8 +155,8 @@ class Spool:
                 moved = self._path(key(url) + name.removeprefix(key(old_url)))
                 self.write(moved, Envelope(url, envelope.record).pack(), durable=True)
                 self._path(name).unlink(missing_ok=True)
-        self._count_drops(key(url), self.drops(old_url))
-        self._forget_drops(old_url)
+        self.drops.add(key(url), self.drops.count(key(old_url)))
+        self.drops.forget(key(old_url))
         return len(names)
 
     def discard(self, url: str) -> int:
@@ -182,7 +164,7 @@ class Spool:
         names = self.waiting().get(key(url), [])
         for name in names:
             self._path(name).unlink(missing_ok=True)
-        self._forget_drops(url)
+        self.drops.forget(key(url))
         return len(names)
 
     def set_aside(self, name: str, reason: str = "") -> bool:
@@ -205,7 +187,7 @@ class Spool:
         for name in sorted(names_in(self.aside_dir)):
             path, envelope = self.aside_dir / name, None
             with suppress(OSError, FormatError):
-                envelope = _unpack_as(name, path.read_bytes()) if _NAME.fullmatch(name) else None
+                envelope = _unpack_as(name, path.read_bytes()) if is_record(name) else None
             yield path, envelope
 
     def restore(self) -> int:
@@ -231,43 +213,8 @@ class Spool:
             if fd is not None:
                 locks.release(fd)
 
-    @contextmanager
-    def reporting_drops(self, url: str) -> Iterator[int]:
-        """The address's count of drops, which is forgotten if the block ends well."""
-        address = key(url)
-        reporting = self._state_dir / f"{address}.reporting"
-        in_memory, on_disk = self._drops_in_memory[address], 0
-        with suppress(OSError):
-            if not reporting.exists():
-                (self._state_dir / f"{address}.dropped").rename(reporting)
-            on_disk = reporting.stat().st_size
-        yield in_memory + on_disk
-        self._drops_in_memory[address] -= in_memory
-        with suppress(OSError):
-            reporting.unlink()
-
-    def drops(self, url: str) -> int:
-        """How many of the address's records were dropped and not yet reported."""
-        count = self._drops_in_memory[key(url)]
-        for suffix in ("dropped", "reporting"):
-            with suppress(OSError):
-                count += (self._state_dir / f"{key(url)}.{suffix}").stat().st_size
-        return count
-
     def _path(self, name: str) -> Path:
         return (self.attachments_dir if is_attachment(name) else self.waiting_dir) / name
-
-    def _count_drops(self, address: str, count: int = 1) -> None:
-        # The file's size is the count: appending needs no lock.
-        try:
-            with (self._state_dir / f"{address}.dropped").open("ab") as file:
-                file.write(b"." * count)
-        except OSError:
-            self._drops_in_memory[address] += count
-
-    def _forget_drops(self, url: str) -> None:
-        for suffix in ("dropped", "reporting"):
-            (self._state_dir / f"{key(url)}.{suffix}").unlink(missing_ok=True)
 
     def _trim(self) -> None:
         """Get under the cap: what was set aside, then the oldest attachments, then conversions."""
@@ -283,7 +230,7 @@ class Spool:
             with suppress(OSError):  # another process has sent it, or dropped and counted it
                 (folder / name).unlink()
                 if folder != self.aside_dir:
-                    self._count_drops(address_key(name))
+                    self.drops.add(address_key(name))
                     warn_once("full", f"{self.root} is full, so the oldest records are dropped")
         self._bytes_until_trim = min(
             self._max_bytes - total, int(self._max_bytes * TRIM_INTERVAL_SHARE)
@@ -291,7 +238,7 @@ class Spool:
 
 
 def _records_in(folder: Path) -> Iterator[str]:
-    return filter(_NAME.fullmatch, names_in(folder))
+    return filter(is_record, names_in(folder))
 
 
 def _unpack_as(name: str, data: bytes) -> Envelope:

@@ -17,7 +17,7 @@ def read_log(view: memoryview) -> TocoConversionLog:
     return log
 
 
-def is_from_tensorflow(log: TocoConversionLog) -> bool:
+def _is_from_tensorflow(log: TocoConversionLog) -> bool:
     """TensorFlow sets the hash, and always to nothing."""
     return log.HasField("model_hash") and not log.model_hash and bool(log.tf_lite_version)
 
@@ -25,11 +25,11 @@ def is_from_tensorflow(log: TocoConversionLog) -> bool:
 def is_source_log(log: TocoConversionLog) -> bool:
     """Whether TensorFlow wrote it before converting. Two fields are then not yet filled."""
     is_untyped = "None" in log.output_tensor_types
-    return is_from_tensorflow(log) and is_untyped and not log.HasField("toco_err_logs")
+    return _is_from_tensorflow(log) and is_untyped and not log.HasField("toco_err_logs")
 
 
 def converter_of(log: TocoConversionLog) -> str:
-    return "tensorflow" if is_from_tensorflow(log) else ""
+    return "tensorflow" if _is_from_tensorflow(log) else ""
 
 
 def unconverted(source_log: TocoConversionLog) -> Conversion:
@@ -48,5 +48,5 @@ def unconverted(source_log: TocoConversionLog) -> Conversion:
 
 def sent_log(record: Conversion) -> TocoConversionLog:
     """The record's log, or the source graph's where TensorFlow wrote only that."""
-    is_lone = not record.HasField("log") and is_from_tensorflow(record.source_log)
+    is_lone = not record.HasField("log") and _is_from_tensorflow(record.source_log)
     return record.source_log if is_lone else record.log

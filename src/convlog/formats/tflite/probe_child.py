@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 
-def loader(package: str) -> Any:
+def _loader(package: str) -> Any:
     if package == "tflite_micro":
         micro = import_module(package).runtime.Interpreter
         return lambda model: micro.from_bytes(model, arena_size=1 << 16)
@@ -26,14 +26,14 @@ def loader(package: str) -> Any:
     return lambda model: interpreter(model_content=model)
 
 
-def first_output(interpreter: Any) -> Any:
+def _first_output(interpreter: Any) -> Any:
     interpreter.invoke()
     if hasattr(interpreter, "get_output"):  # Micro
         return interpreter.get_output(0).flatten()
     return interpreter.get_tensor(interpreter.get_output_details()[0]["index"]).flatten()
 
 
-def load_error(load: Any, model: bytes, allocate: bool, expected: list[float]) -> str:
+def _load_error(load: Any, model: bytes, allocate: bool, expected: list[float]) -> str:
     """What the runtime says against the model, or "". Micro says it on stderr only."""
     real_stderr = os.dup(2)
     with tempfile.TemporaryFile() as stderr:
@@ -42,7 +42,7 @@ def load_error(load: Any, model: bytes, allocate: bool, expected: list[float]) -
             interpreter = load(model)
             if allocate and hasattr(interpreter, "allocate_tensors"):
                 interpreter.allocate_tensors()
-            if expected and list(first_output(interpreter).round()) != expected:
+            if expected and list(_first_output(interpreter).round()) != expected:
                 return "wrong output"
         except (ValueError, RuntimeError) as error:
             stderr.seek(0)
@@ -54,11 +54,11 @@ def load_error(load: Any, model: bytes, allocate: bool, expected: list[float]) -
 
 
 def main(package: str, report_file: str) -> None:
-    load = loader(package)
+    load = _loader(package)
     with Path(report_file).open("w", buffering=1) as report:
         print(json.dumps(import_module(package).__version__), file=report)
         for model, *steps in json.load(sys.stdin):
-            print(json.dumps(load_error(load, bytes.fromhex(model), *steps)), file=report)
+            print(json.dumps(_load_error(load, bytes.fromhex(model), *steps)), file=report)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from convlog.errors import ConvlogError
-from convlog.runtimes.profiles import PROFILE_FORMAT, Profile, profile_name
+from convlog.runtimes.profile_json import PROFILE_FORMAT
+from convlog.runtimes.profiles import Profile, profile_name
 from convlog.server.deps import CanAdmin, CanRead, Db
 from convlog.server.rest.parameters import Parameters, filter_fields
 from convlog.store.managed import runtimes
