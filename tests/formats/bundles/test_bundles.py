@@ -76,6 +76,16 @@ def test_commands(tmp_path):
     assert "no --part" in convlog("diff", CNN, FLEX, "--part", "x", exits=2).stderr
 
 
+def test_a_diff_names_the_parts_that_were_removed_or_added(tmp_path):
+    old, new = tmp_path / "old.task", tmp_path / "new.task"
+    old.write_bytes(task({"a.tflite": CNN, "b.tflite": FLEX, "c.tflite": FLEX}))
+    new.write_bytes(task({"a.tflite": CNN, "d.tflite": FLEX}))
+    assert "Parts removed: b, c. Parts added: d." in convlog("diff", old, new).stdout
+    assert convlog_json("diff", new, old)["note"] == "Parts removed: d. Parts added: b, c."
+    for others in ((old,), (CNN,), (new, "--part", "a")):
+        assert "Parts" not in convlog("diff", old, *others).stdout
+
+
 def nested(levels):
     return task({"a.task": nested(levels - 1)} if levels > 1 else {"a.tflite": FLEX})
 

@@ -49,6 +49,11 @@ def test_a_backend_whose_data_is_not_read_leaves_the_quantization_unknown():
     assert (output.quantization, list(output.findings)) == ("", [])
 
 
+def test_inspect_shows_no_version_for_an_op_that_has_none():
+    rows = [line.split() for line in convlog("inspect", PORTABLE).stdout.splitlines()]
+    assert ["aten::relu.out", "builtin", "1", "-", "float"] in rows
+
+
 def test_commands():
     convlog("check", PORTABLE, XNNPACK, "--runtime", "executorch-1.5")
     failed = convlog(

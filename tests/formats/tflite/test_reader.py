@@ -74,7 +74,9 @@ def test_the_log_matches_tensorflows_readers(path):
         assert found.version == want["version"]
         for specs, side in ((found.inputs, "inputs"), (found.outputs, "outputs")):
             assert [(s.type, s.dims) for s in specs] == [facts(one)[:2] for one in want[side]]
-    assert describe(path).log.op_signatures == log.op_signatures
+    by_graph = describe(path).log
+    by_graph.log_generation_ts = log.log_generation_ts
+    assert by_graph == log
 
 
 @every_model

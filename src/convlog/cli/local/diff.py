@@ -1,6 +1,8 @@
 """`convlog diff`: what changed between two models, logs or records."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +39,10 @@ def diff(before: str, after: str, part: str, output_format: str, **connection: A
     if part and part.strip().lower() not in (old.output.variant, new.output.variant):
         raise click.UsageError(f"neither {before} nor {after} is a bundle, so there is no --part")
     found = compare(old, new)
+    if not part:
+        found = replace(
+            found, note=" ".join(filter(None, (*_part_changes(before, after), found.note)))
+        )
     if output_format == "json":
         print_json(found)
     else:
@@ -56,6 +62,24 @@ def _load(given: str, part: str, connection: dict[str, Any]) -> "Conversion":
         return record
     with Client(**connection) as client:
         return client.conversion(given.strip())
+
+
+def _part_changes(before: str, after: str) -> Iterator[str]:
+    """A bundle is compared as one model, whose ops do not show which part they were in."""
+    old, new = _part_names(before), _part_names(after)
+    for change, names in (("removed", old - new), ("added", new - old)):
+        if old and new and names:
+            yield f"Parts {change}: {', '.join(sorted(names))}."
+
+
+def _part_names(given: str) -> set[str]:
+    from convlog.formats.bundles import reader
+    from convlog.formats.source import opened
+
+    if not Path(given).is_file():
+        return set()
+    with opened(given) as view:
+        return {part.name for part in reader.parts(view)} if reader.detect(view) else set()
 
 
 def _print(found: "Diff") -> None:
