@@ -11,6 +11,7 @@ from html.parser import HTMLParser
 from convlog.store.schema import times
 from convlog.wire.messages import CheckResult, CiContext, Failure, Finding, Output
 from tests.support.records import converted, failed, log_of
+from tests.support.service import WAIT_SECONDS
 
 MARKUP = """<script>alert(1)</script><img src=x onerror=alert(2)>"'<b>%{y}</b>&amp;"""
 
@@ -29,6 +30,10 @@ def running_demo(**env):
             yield demo, printed, printed.partition("Dashboard:")[2].split()[0]
         finally:
             demo.terminate()
+            try:
+                demo.wait(WAIT_SECONDS)
+            finally:
+                demo.kill()
 
 
 def csv_rows(text):

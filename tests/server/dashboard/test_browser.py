@@ -14,6 +14,7 @@ from convlog import Client
 from convlog.cli.main import main
 from convlog.wire.messages import TocoConversionLog
 from tests.support.dashboard import MARKUP, days_ago, marked_up, running_demo
+from tests.support.files import convlog
 from tests.support.needs import DATA
 from tests.support.prefix_proxy import prefix_proxy
 from tests.support.records import converted, failed
@@ -157,8 +158,7 @@ def test_the_welcome_pages_command_works_as_shown(page, service, tmp_path, monke
 def test_a_report_opens_from_disk(page, tmp_path):
     model = DATA / "tflite" / "tf221_flex_ops.tflite"
     report = tmp_path / "report.html"
-    result = CliRunner().invoke(main, ["inspect", str(model), "--format", "html"])
-    report.write_bytes(result.stdout_bytes)
+    report.write_bytes(convlog("inspect", model, "--format", "html").stdout_bytes)
     page.goto(report.as_uri())
     expect(page.locator("#converted-ops")).to_contain_text("AvgPool3D")
     expect(page.locator("#checks")).to_have_css("border-radius", "10px")
