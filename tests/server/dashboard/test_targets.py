@@ -3,14 +3,9 @@
 import json
 
 from tests.support.attachments import attach, attachment, built, compared, measured, tried
-from tests.support.dashboard import MARKUP, Page, days_ago
+from tests.support.dashboard import MARKUP, days_ago
+from tests.support.pages import read
 from tests.support.records import store
-
-
-def read(api, url):
-    response = api.get(url.partition("#")[0])
-    assert response.status_code == 200, url
-    return Page(response.text)
 
 
 def test_what_was_not_tried_is_no_pass_and_a_count_leads_to_its_outputs(api):
