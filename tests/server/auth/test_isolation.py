@@ -12,7 +12,8 @@ import pytest
 from fastapi.routing import iter_route_contexts
 from google.protobuf.json_format import MessageToDict
 
-from convlog.server.hosting.middleware import HEALTH_PATHS, INGEST_PATHS, SESSION_PATHS
+from convlog.server.auth.http_requests import INGEST_PATHS, SESSION_PATHS
+from convlog.server.hosting.middleware import HEALTH_PATHS
 from convlog.store.schema import times
 from convlog.wire.messages import STATUS_FAILED, Attachment, Conversion, TocoConversionLog
 from tests.support.senders import PROTOBUF, batch, bearer, new_token, post, reply_of

@@ -1,25 +1,16 @@
 """`convlog db`: looking after the database."""
 
-import os
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import astuple
-from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 import click
 
 from convlog.cli.admin.database import database_option, open_database
+from convlog.cli.admin.export_file import export_file
 from convlog.cli.output import format_option, print_json, print_table
 from convlog.errors import ConvlogError, FormatError
 
-if TYPE_CHECKING:
-    from convlog.store.engine.database import Database
-
-STANDARD_STREAM = "-"
-EXPORT_STARTS = (b"\x1f\x8b", b"PAR1")  # gzip and Parquet
 TEXT_SUFFIXES = (".csv", ".json", ".jsonl", ".sql", ".tsv", ".txt")
 
 
@@ -132,7 +123,7 @@ def export(file: str, file_format: str | None, database_url: str) -> None:
     if not file_format and file.lower().endswith(TEXT_SUFFIXES):
         raise ConvlogError(f"{file}: an export is binary; CSV is at /v1/conversions?format=csv")
     by_name = "parquet" if file.lower().endswith(".parquet") else "convlog"
-    with open_existing(database_url) as database, _output(file, database) as stream:
+    with open_existing(database_url) as database, export_file(file, database) as stream:
         if (file_format or by_name) == "parquet":
             from convlog.store.maintenance.parquet import export_parquet
 
@@ -174,42 +165,6 @@ def distribute(database_url: str) -> None:
     with Database(database_url) as database:
         tables = citus.distribute(database)
     click.echo(f"Distributed {_count(len(tables), 'table')}" if tables else "Already distributed")
-
-
-@contextmanager
-def _output(file: str, database: "Database") -> Iterator[IO[bytes]]:
-    """A file that only its owner can read, and that replaces the last one only when whole."""
-    if file == STANDARD_STREAM:
-        if sys.stdout.isatty():
-            raise ConvlogError("an export is binary; name a file, or redirect stdout")
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-        return
-    path = Path(file)
-    if path.exists() and not path.is_file():  # a pipe or a device
-        with path.open("wb") as device:
-            yield device
-        return
-    path = path.resolve()
-    own = Path(str(database)).resolve()
-    if database.is_sqlite and str(path) in (f"{own}{end}" for end in ("", "-wal", "-shm")):
-        raise ConvlogError(f"{file}: that is the database itself")
-    if path.exists() and path.stat().st_size:
-        with path.open("rb") as existing:
-            if not existing.read(4).startswith(EXPORT_STARTS):
-                advice = "FILE is where the export goes, and --db names the database"
-                raise ConvlogError(f"{file}: it exists, and is not an export; {advice}")
-    try:
-        with tempfile.TemporaryDirectory(prefix=".convlog-", dir=path.parent) as folder:
-            partial = Path(folder) / "export"
-            partial.touch(mode=0o600)
-            with partial.open("wb") as stream:
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
-            partial.replace(path)
-    except OSError as error:
-        raise ConvlogError(f"{file}: {error.strerror or error}") from error
 
 
 def _contents(conversions: int, tokens: int, runtimes: int, attachments: int) -> str:

@@ -57,7 +57,7 @@ def gate(
         chosen = settings.load(**given)
         verdict = _judge(chosen, (branch or "").strip(), (base or "").strip(), config_path, given)
     except (ConvlogError, OSError) as error:
-        # Or a pull request would keep the comment of an earlier run, which may be a pass.
+        # With no output, a pull request would keep an earlier run's comment, which may be a pass.
         if output in (markdown, junit):
             output.print_no_verdict(line_of(error))
         raise

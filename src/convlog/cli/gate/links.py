@@ -1,12 +1,9 @@
 """Addresses of the dashboard's pages."""
 
-import re
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from convlog.checks.gate.builds import BranchComparison, BuildPair
-
-# The dashboard's paths spell these as ~2F, since proxies rewrite them even when percent-encoded.
-_FRAGILE = re.compile(r"[~%/\\\x00-\x1f]|^\.(?=\.?\Z)")
+from convlog.server.dashboard.segments import segment
 
 
 def page_url(service: str, comparison: BranchComparison) -> str:
@@ -18,6 +15,5 @@ def page_url(service: str, comparison: BranchComparison) -> str:
 def diff_url(service: str, comparison: BranchComparison, pair: BuildPair) -> str | None:
     if not (pair.before and pair.head):
         return None
-    project = _FRAGILE.sub(lambda found: f"~{ord(found[0]):02X}", comparison.project or "")
     query = urlencode({"before": pair.before.id, "after": pair.head.id})
-    return f"{service}/projects/{quote(project, safe='')}/diff?{query}"
+    return f"{service}/projects/{segment(comparison.project or '')}/diff?{query}"

@@ -86,7 +86,7 @@ def run(
     if inputs or (verify and not settings.verification(None)[0]):
         named["verify"] = inputs or "1"
     if url:
-        # This leaves behind a token that was set for another address.
+        # A CONVLOG_TOKEN that was set for another address is dropped.
         named |= {"url": url, "token": settings.load(url=url, token=token).token}
     else:
         named["token"] = token

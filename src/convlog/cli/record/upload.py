@@ -1,19 +1,19 @@
 """`convlog upload`: send model files, logs and whole folders of them."""
 
-import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import click
 
 from convlog.cli.connection import with_client
 from convlog.cli.output import format_option, print_json, print_text, printable
 from convlog.cli.problems import report
+from convlog.cli.record.upload_files import Found, age_order, walk
 from convlog.errors import ConvlogError, FormatError
 from convlog.formats.registry import MODEL_SUFFIXES
 
@@ -28,11 +28,6 @@ BATCH_RECORDS = 100  # held in memory at once, unless the client's limit in byte
 # In a folder, a file so named has to be readable. Any other is passed over unless it is ours.
 EXPECTED_SUFFIXES = (*MODEL_SUFFIXES, "_log_before.pb", "_log_after.pb")
 OUTCOMES = ("accepted", "duplicates", "rejected", "unreadable", "skipped")
-
-
-class Found(NamedTuple):
-    path: Path
-    is_named: bool  # on the command line, rather than met in a folder
 
 
 @click.command()
@@ -93,9 +88,9 @@ def upload(
     tally = Counter[str]()
     with ExitStack() as stack:
         # A build's records are dated as they are read, so its newest file has to come last.
-        files = iter(sorted(_walk(paths), key=_age_order)) if is_build else _walk(paths)
+        files = iter(sorted(walk(paths), key=age_order)) if is_build else walk(paths)
         if sys.stderr.isatty() and not dry_run:
-            files = _with_progress(files, sum(1 for _ in _walk(paths)), stack)
+            files = _with_progress(files, sum(1 for _ in walk(paths)), stack)
         records = _records(files, labels, tally)
         if dry_run:
             _print_plan(records, output_format)
@@ -113,30 +108,6 @@ def upload(
         _print_tally(tally, output_format)
     if tally["unreadable"] or tally["rejected"]:
         raise click.exceptions.Exit(2)
-
-
-def _walk(paths: Sequence[Path]) -> Iterator[Found | OSError]:
-    """Lazily and unsorted, so that sending starts at once in a folder of any size."""
-    for path in paths:
-        if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where it may not look
-            yield from _files_under(path)
-        else:
-            yield Found(path, is_named=True)
-
-
-def _files_under(folder: Path) -> Iterator[Found | OSError]:
-    try:
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                if entry.name.startswith("."):  # .git, .venv, and BigDL's .NAME.crc
-                    continue
-                # A link to a folder could lead in a circle, and a pipe could wait for ever.
-                if entry.is_dir(follow_symlinks=False):
-                    yield from _files_under(Path(entry))
-                elif os.path.isfile(entry) or not os.path.exists(entry):  # noqa: PTH110, PTH113
-                    yield Found(Path(entry), is_named=False)
-    except OSError as error:
-        yield error
 
 
 def _with_progress(
@@ -238,13 +209,6 @@ def _warn_of_shared_names(names: Sequence[str]) -> None:
         advice = "if they are different builds, upload each with its own --variant"
         text = f"different files are versions of {names[0]}{more}, and the newest is the latest"
         report(f"{text}; {advice}", "Note")
-
-
-def _age_order(found: Found | OSError) -> tuple[float, str]:
-    with suppress(OSError):
-        if isinstance(found, Found):
-            return found.path.stat().st_mtime, str(found.path)
-    return 0, ""
 
 
 def _print_plan(records: Iterable[tuple[Path, "Conversion"]], output_format: str) -> None:

@@ -1,28 +1,14 @@
 """Every address that a page links to. The filters travel with each, and so does the prefix."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
+from convlog.server.dashboard.segments import segment
 from convlog.store.reading.filters import FILTERS
 
 DEFAULT_SINCE = "30d"
 ALL_TIME = "all"
-
-# Browsers and proxies rewrite these in a path even when they are percent-encoded.
-_FRAGILE = re.compile(r"[~%/\\\x00-\x1f]|^\.(?=\.?\Z)")
-_ESCAPED = re.compile(r"~([0-7][0-9A-F])")
-
-
-def segment(name: str) -> str:
-    """A name as one path segment. A fragile character such as "/" is written ~2F."""
-    return quote(_FRAGILE.sub(lambda found: f"~{ord(found[0]):02X}", name), safe="")
-
-
-def named(path_parameter: str) -> str:
-    """The name that `segment` was given."""
-    return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), path_parameter)
 
 
 @dataclass(frozen=True)

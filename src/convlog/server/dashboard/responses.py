@@ -11,7 +11,8 @@ from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 
 from convlog.server.dashboard.assets import asset_path
-from convlog.server.dashboard.links import Links, named, segment
+from convlog.server.dashboard.links import Links
+from convlog.server.dashboard.segments import named, segment
 from convlog.server.dashboard.templating import render
 from convlog.server.problems import Problem, problem_of
 

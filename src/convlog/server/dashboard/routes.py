@@ -32,11 +32,11 @@ def mount(app: FastAPI) -> None:
         converters,
         search,
         sign_in,
+        gate,
+        targets,
+        triage,
     ):
         app.include_router(family.router)
-    app.include_router(gate.router)
-    app.include_router(targets.router)
-    app.include_router(triage.router)
     app.router.routes.append(static)
     app.add_exception_handler(404, _not_found)
 

@@ -9,9 +9,10 @@ from typing import Annotated, Any
 from fastapi import Depends, Request, Response
 
 from convlog.errors import ConvlogError, ServiceError
-from convlog.server.dashboard.links import ALL_TIME, Links, named
+from convlog.server.dashboard.links import ALL_TIME, Links
 from convlog.server.dashboard.menus import filter_bar
 from convlog.server.dashboard.responses import error_page, links_of, page, with_parameters
+from convlog.server.dashboard.segments import named
 from convlog.server.deps import CanRead, Db
 from convlog.server.rest.parameters import Filters
 from convlog.store.questions.projects import unknown_names

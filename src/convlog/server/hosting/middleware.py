@@ -6,16 +6,16 @@ ASGI, since it has to wrap the reading of the body.
 
 import asyncio
 import time
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, cookie_parser
+from starlette.requests import ClientDisconnect
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from convlog.server.auth.access import OPEN, Grant
-from convlog.server.auth.authenticator import CREATE_TOKEN_COMMAND
-from convlog.server.auth.session import COOKIE, SIGN_IN_PATH, SIGN_OUT_PATH, TRIAGE_PATH
+from convlog.server.auth.access import OPEN
+from convlog.server.auth.http_requests import INGEST_PATHS, SESSION_PATHS, Headers, authorize
+from convlog.server.auth.session import SIGN_IN_PATH
 from convlog.server.backend import Backend
 from convlog.server.limits import (
     MAX_OTHER_BODY_BYTES,
@@ -23,18 +23,15 @@ from convlog.server.limits import (
     MIN_BYTES_PER_SECOND,
     too_large,
 )
-from convlog.server.problems import Problem, problem_of
-from convlog.server.settings import Settings, is_loopback
+from convlog.server.problems import problem_of
+from convlog.server.settings import Settings
 from convlog.wire.limits import MAX_REQUEST_BYTES
 
 HEALTH_PATHS = ("/healthz", "/readyz")
-SESSION_PATHS = (SIGN_IN_PATH, SIGN_OUT_PATH)
-INGEST_PATHS = ("/v1/conversions", "/v1/logs", "/v1/attachments")
 BODY_LIMITS = {
     **dict.fromkeys(INGEST_PATHS, MAX_REQUEST_BYTES),
     **dict.fromkeys(SESSION_PATHS, MAX_SIGN_IN_BYTES),
 }
-READ_METHODS = ("GET", "HEAD")
 CLIENT_LEFT = 499  # as nginx logs it
 
 SECURITY_HEADERS = (
@@ -42,8 +39,6 @@ SECURITY_HEADERS = (
     (b"x-frame-options", b"DENY"),
     (b"cache-control", b"private, no-cache"),
 )
-
-Headers = dict[str, str]
 
 
 class RequestMiddleware:
@@ -73,7 +68,7 @@ class RequestMiddleware:
 
         try:
             if path not in HEALTH_PATHS:
-                state["grant"] = await _authorize(backend, scope["method"], path, headers)
+                state["grant"] = await authorize(backend.auth, scope["method"], path, headers)
             limit = BODY_LIMITS.get(path, MAX_OTHER_BODY_BYTES)
             if int(headers.get("content-length", 0)) > limit:
                 raise too_large(limit)
@@ -112,43 +107,6 @@ class RequestMiddleware:
             back = quote(quote(path).encode() + query, safe="")
             return RedirectResponse(f"{self._root}{SIGN_IN_PATH}?next={back}", 303)
         return problem.response(getattr(error, "headers", None))
-
-
-async def _authorize(backend: Backend, method: str, path: str, headers: Headers) -> Grant | None:
-    reads = method in READ_METHODS
-    if _is_cross_origin(headers) and not (reads and headers.get("sec-fetch-dest") == "document"):
-        raise Problem(403, "a page on another site may not use this service")
-    if path in SESSION_PATHS:
-        return None
-    session, by_session = "", reads or path == TRIAGE_PATH  # That route checks for itself.
-    if by_session and "cookie" in headers:
-        session = cookie_parser(headers["cookie"]).get(COOKIE, "")
-    grant = await backend.auth.authenticate(headers.get("authorization", ""), session)
-    # A site can point its own name at this machine, and a browser then takes us for that site.
-    if grant is OPEN and not _names_loopback(headers.get("host", "localhost")):
-        advice = f"to use another name, make a token: {CREATE_TOKEN_COMMAND}"
-        raise Problem(403, f"with no token, the service answers only as localhost; {advice}")
-    grant.require("read" if by_session else "ingest" if path in INGEST_PATHS else "admin")
-    backend.auth.limit_rate(grant)
-    return grant
-
-
-def _is_cross_origin(headers: Headers) -> bool:
-    """Whether a browser says that another origin's page made the request."""
-    if "sec-fetch-site" in headers:
-        return headers["sec-fetch-site"] not in ("same-origin", "none")
-    if "origin" not in headers:
-        return False
-    # A page cannot add X-Forwarded-Host without a preflight, and none is ever granted.
-    ours = headers.get("host"), headers.get("x-forwarded-host")
-    return headers["origin"].partition("://")[2] not in filter(None, ours)
-
-
-def _names_loopback(host: str) -> bool:
-    try:
-        return is_loopback(urlsplit(f"//{host}").hostname or "")
-    except ValueError:
-        return False
 
 
 def _limit_body(receive: Receive, limit: int, timeout: float) -> Receive:

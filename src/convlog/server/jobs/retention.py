@@ -2,31 +2,21 @@
 
 import logging
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
+from functools import partial
 
+from convlog.server.jobs.background import in_background
 from convlog.store.engine.database import Database
 from convlog.store.maintenance.retention import prune
 from convlog.store.schema import times
 
 PERIOD_SECONDS = 3600
-STOP_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
 
-@contextmanager
-def pruning(db: Database, days: float) -> Iterator[None]:
-    stop = threading.Event()
-    thread = threading.Thread(
-        target=_prune_until, args=(db, days, stop), name="convlog-retention", daemon=True
-    )
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join(STOP_SECONDS)
+def pruning(db: Database, days: float) -> AbstractContextManager[None]:
+    return in_background("convlog-retention", partial(_prune_until, db, days))
 
 
 def _prune_until(db: Database, days: float, stop: threading.Event) -> None:

@@ -24,7 +24,7 @@ OR_CSV: dict[int | str, dict[str, Any]] = {
     200: {"content": {"text/csv": {"schema": {"type": "string"}}}}
 }
 
-# Or paging through a ranking would work it out once for each page.
+# Kept between pages, so that paging through a ranking does not work it out for each.
 _rankings: MutableMapping[str, list[Any]] = TTLCache(MAX_CACHED_ROWS, CACHED_SECONDS, getsizeof=len)
 _lock = threading.Lock()
 

@@ -10,7 +10,8 @@ from .difference import MAX_SNR_DB, Difference
 from .runner import Port, Runner
 
 # What is done to a tensor of the reference to give it the model's layout.
-AS_IT_IS, CHANNELS_LAST, CHANNELS_FIRST = MOVES = ("as it is", "channels last", "channels first")
+AS_IT_IS, CHANNELS_LAST = "as it is", "channels last"
+MOVES = (AS_IT_IS, CHANNELS_LAST, "channels first")
 
 
 def axes(move: str, rank: int) -> list[int]:

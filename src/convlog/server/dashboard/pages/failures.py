@@ -7,9 +7,9 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from convlog.server.dashboard import charts
-from convlog.server.dashboard.links import named
 from convlog.server.dashboard.listing import SHORT_PAGE_ROWS, paged, sort_of
 from convlog.server.dashboard.responses import page_router
+from convlog.server.dashboard.segments import named
 from convlog.server.dashboard.visit import Values, Visit, outside
 from convlog.server.rest.parameters import Filters
 from convlog.store.questions import failures

@@ -3,37 +3,27 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
+from functools import partial
 
 from convlog.errors import ServiceError
 from convlog.server.jobs.alerts.messages import compose
 from convlog.server.jobs.alerts.sending import SEND_SECONDS, send
+from convlog.server.jobs.background import STOP_SECONDS, in_background
 from convlog.store.engine.database import Database
 from convlog.store.events import outbox
 from convlog.store.schema import times
 
 POLL_SECONDS = 1.0
-STOP_SECONDS = 5
 LEASE = (SEND_SECONDS + 10) * times.SECOND
 MAX_SENDING = 32  # Receivers that failed last time may take half.
 
 log = logging.getLogger(__name__)
 
 
-@contextmanager
-def delivering(db: Database, quiet_seconds: float) -> Iterator[None]:
-    stop = threading.Event()
+def delivering(db: Database, quiet_seconds: float) -> AbstractContextManager[None]:
     quiet = int(quiet_seconds * times.SECOND)
-    thread = threading.Thread(
-        target=_poll_until, args=(db, quiet, stop), name="convlog-alerts", daemon=True
-    )
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join(STOP_SECONDS)
+    return in_background("convlog-alerts", partial(_poll_until, db, quiet))
 
 
 def _poll_until(db: Database, quiet: int, stop: threading.Event) -> None:
