@@ -3,6 +3,7 @@ import re
 import click
 import pytest
 
+import convlog
 from convlog.cli.main import main
 from tests.support.needs import ROOT
 from tools import generate_questions, generate_reference
@@ -57,3 +58,9 @@ def test_every_environment_variable_is_documented():
         }
 
     assert variables((ROOT / "src").rglob("*.py")) - variables([README, *PAGES]) == set()
+
+
+def test_the_routes_page_names_each_method_of_the_client():
+    rows = (ROOT / "docs" / "routes.md").read_text()
+    methods = {name for name in dir(convlog.Client) if not name.startswith("_")}
+    assert set(re.findall(r"(?m)`(\w+)` \|$", rows)) == methods - {"close"}

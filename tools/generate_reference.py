@@ -10,6 +10,7 @@ from convlog.cli.main import main
 from convlog.server.app import create_app
 from convlog.server.rest.pages import Paged
 from convlog.server.settings import Settings
+from convlog.store.questions.declare import questions
 from convlog.store.reading.filters import FILTERS
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -35,9 +36,25 @@ ROUTES = """\
 [Questions](questions.md) explains the answers, the common filters and paging. A running service
 has every field and type at `/docs` and `/openapi.json`.
 
-| Route | Does | Takes |
-|---|---|---|
+| Route | Does | Takes | `Client` method |
+|---|---|---|---|
 """
+# The methods that are written by hand, and not generated from a question.
+OTHER_CALLS = {
+    ("post", "/v1/conversions"): "send",
+    ("get", "/v1/conversions/{id}"): "conversion",
+    ("get", "/v1/conversions/{id}/log"): "conversion_log",
+    ("get", "/v1/runtimes/{name}"): "runtime",
+    ("put", "/v1/runtimes/{name}"): "add_runtime",
+    ("delete", "/v1/runtimes/{name}"): "remove_runtime",
+    ("patch", "/v1/failures/{fingerprint}"): "triage",
+    ("patch", "/v1/projects/{name}"): "set_project",
+    ("delete", "/v1/projects/{name}"): "delete_project",
+    ("post", "/v1/alerts"): "add_alert",
+    ("get", "/v1/alerts"): "alerts",
+    ("post", "/v1/alerts/{id}/test"): "test_alert",
+    ("delete", "/v1/alerts/{id}"): "remove_alert",
+}
 
 
 def command_sections(command: click.Command, parent: click.Context | None) -> Iterator[str]:
@@ -56,20 +73,25 @@ def command_sections(command: click.Command, parent: click.Context | None) -> It
         yield f"\n## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
 
 
-def route_row(method: str, path: str, operation: dict[str, Any]) -> str:
+def route_row(method: str, path: str, operation: dict[str, Any], call: str) -> str:
     names = [each["name"] for each in operation.get("parameters", []) if each["in"] == "query"]
     shared = {"filters": FILTERS.keys(), "paging": Paged.model_fields.keys()}
     shared = {label: group for label, group in shared.items() if group <= set(names)}
     own = (f"`{name}`" for name in names if not any(name in group for group in shared.values()))
     takes = ", ".join([*own, *shared])
     does = " ".join(operation["description"].partition("\n\n")[0].split())
-    return f"| `{method.upper()} {path}` | {does} | {takes} |\n"
+    return f"| `{method.upper()} {path}` | {does} | {takes} | {call and f'`{call}`'} |\n"
 
 
 def generate() -> dict[Path, str]:
     """What each generated page should hold."""
     paths = create_app(Settings(database_url="never-opened.db")).openapi()["paths"]
-    rows = (route_row(m, path, each) for path in sorted(paths) for m, each in paths[path].items())
+    calls = {("get", f"/v1{each.path}"): each.method for each in questions()} | OTHER_CALLS
+    rows = (
+        route_row(m, path, each, calls.get((m, path), ""))
+        for path in sorted(paths)
+        for m, each in paths[path].items()
+    )
     return {
         DOCS / "commands.md": NOTICE + COMMANDS + "".join(command_sections(main, None)),
         DOCS / "routes.md": NOTICE + ROUTES + "".join(rows),
