@@ -31,7 +31,7 @@ def field_spans(view: memoryview) -> Iterator[tuple[int, int, int, int, int]]:
     end, size = 0, len(view)
     while end < size:
         start = end
-        # Most fields of a graph have a tag and a length of one byte each. This is 2.7x quicker.
+        # A short cut for most fields of a graph, whose tag and length take one byte each.
         tag, length = view[start], view[start + 1] if start + 1 < size else 0x80
         if tag & 0x87 == DELIMITED and tag > 7 and length < 0x80 and start + 2 + length <= size:
             end = start + 2 + length

@@ -33,3 +33,8 @@ def changed(
             if value != default and not (value in _UNSET and default in _UNSET):
                 options[name] = value
     return options
+
+
+def used(names: Iterable[str], values: Mapping[str, object]) -> dict[str, str]:
+    """For settings whose values must not be sent: only that they were given."""
+    return {name: "set" for name in names if values.get(name)}

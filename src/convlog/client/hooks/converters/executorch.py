@@ -125,7 +125,7 @@ def _options(call: Call, earlier_backends: str = "") -> dict[str, str]:
     for given in _arguments(call):
         if type(given).__name__ in ("EdgeCompileConfig", "ExecutorchBackendConfig"):
             chosen |= options.changed(OPTIONS, vars(given), vars(type(given)))
-            chosen |= {name: "set" for name in OPTIONS_WITHOUT_VALUE if vars(given).get(name)}
+            chosen |= options.used(OPTIONS_WITHOUT_VALUE, vars(given))
         elif hasattr(given, "ops_to_not_decompose"):  # a partitioner
             spec = getattr(given, "delegation_spec", None)
             own_name = type(given).__name__.removesuffix("Partitioner")

@@ -77,7 +77,7 @@ def _note_input(recording: recorder.Recording, call: Call) -> None:
 
     given = call.arguments
     chosen = options.changed(OPTIONS, given, call.defaults)
-    chosen |= {name: "set" for name in OPTIONS_WITHOUT_VALUE if given.get(name)}
+    chosen |= options.used(OPTIONS_WITHOUT_VALUE, given)
     recording.note(
         options=chosen, variant=variant_of(Conversion(converter="onnx2tf", options=chosen))
     )

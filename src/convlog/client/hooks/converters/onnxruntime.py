@@ -31,7 +31,7 @@ def _quantize(quantizer: str, call: Call) -> Any:
         given = call.arguments
         with guard("reading the quantizer's input"):
             chosen = options.changed(OPTIONS, given, call.defaults)
-            chosen |= {name: "set" for name in OPTIONS_WITHOUT_VALUE if given.get(name)}
+            chosen |= options.used(OPTIONS_WITHOUT_VALUE, given)
             recording.note(options={"quantizer": quantizer, **chosen})
             onnx.note(recording, given.get("model_input"), given.get("model_output"))
         result = call.run()

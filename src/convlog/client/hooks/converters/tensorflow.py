@@ -88,7 +88,7 @@ def _quantize(call: Call) -> Any:
                     recording.source = SourceModel.of_file(source)
                 key = hash(bytes(source)) if isinstance(source, bytes | bytearray) else 0
                 name, chosen = _calibrated.get(key, ("", {}))
-                used = {option: "set" for option in OPTIONS_WITHOUT_VALUE if given.get(option)}
+                used = options.used(OPTIONS_WITHOUT_VALUE, given)
                 recording.note(model=name, options=chosen | used)
         result = run_noting_errors(recording, call)
         recording.add(result, quantization_asked=True)

@@ -60,7 +60,7 @@ def _convert(call: Call) -> Any:
 
 def _note_input(recording: recorder.Recording, given: Mapping[str, Any]) -> None:
     chosen = options.changed(OPTIONS, given, {})
-    recording.note(options=chosen | {key: "set" for key in OPTIONS_WITHOUT_VALUE if given.get(key)})
+    recording.note(options=chosen | options.used(OPTIONS_WITHOUT_VALUE, given))
     if path := given.get("tflite_path"):
         quantization = tflite.note(recording, path, path)
         if quantization in ("int8", "uint8") and not given.get("dequantize"):

@@ -96,7 +96,7 @@ def _note_input(
     name, chosen = "", {"dynamo": options.text(dynamo)}
     with guard("reading a PyTorch model"):
         chosen |= options.changed(DEFAULTS, given, DEFAULTS)
-        chosen |= {option: "set" for option in OPTIONS_WITHOUT_VALUE if given.get(option)}
+        chosen |= options.used(OPTIONS_WITHOUT_VALUE, given)
         if torch.is_model(model := given.get("model")):
             chosen |= torch.quantization_option(model)
             name = torch.name(model, naming.of_converted(given.get("f")))
