@@ -14,6 +14,8 @@ from tests.support.needs import DATA
 SCRIPTS = Path(__file__).with_name("scripts")
 MODEL = DATA / "tflite" / "tf221_flex_ops.tflite"
 VIEWS = ("report_conversions", "report_ops", "report_blockers")
+# These are worked out from a record, and a later release may know better.
+DERIVED = {"variant", "min_runtime"}
 
 
 def paths(value, path=""):
@@ -56,13 +58,13 @@ def assert_whole(now, then):
     assert len(old_records) > 100
     assert records.keys() == old_records.keys()
     for id_, old in old_records.items():
-        # A record's row may gain fields, and a variant where it had none.
-        kept = {field: value for field, value in old.items() if field != "variant" or value}
+        kept = {field: value for field, value in old.items() if field not in DERIVED}
         assert {field: records[id_][field] for field in kept} == kept
     assert profile == old_profile
     for view, old_rows in old_views.items():
         columns = list(old_rows[0])
         assert list(views[view][0])[: len(columns)] == columns
+        columns = [each for each in columns if each not in DERIVED]
         rows, old = ([[row[c] for c in columns] for row in of] for of in (views[view], old_rows))
         assert sorted(rows, key=repr) == sorted(old, key=repr), view
 
@@ -126,14 +128,19 @@ def test_its_spool_is_delivered(release, today, service):
     assert (bad.tags["board"], bad.failure.message) == ("esp32", "ValueError: no kernel")
 
 
-def test_its_database_and_its_export_open_whole(release, today, database_url, tmp_path):
+def test_its_database_opens_whole(release, today, database_url):
     if database_url == CITUS_URL:
         pytest.skip("it comes migrated past the release")
     token = fill(release, database_url)
     then = stored(release, database_url, token)
-    export, imported = tmp_path / "export", f"sqlite:///{tmp_path}/imported.db"
-    release.convlog("db", "export", export, "--db", database_url)
-    today.convlog("db", "import", export, "--db", imported)
-    for database in (database_url, imported):
-        assert_whole(stored(today, database, token), then)
-        today.convlog("db", "verify", "--db", database)
+    assert_whole(stored(today, database_url, token), then)
+    today.convlog("db", "verify", "--db", database_url)
+
+
+def test_its_export_opens_whole(release, today, tmp_path):
+    old, new = (f"sqlite:///{tmp_path}/{name}.db" for name in ("old", "new"))
+    token = fill(release, old)
+    release.convlog("db", "export", tmp_path / "export", "--db", old)
+    today.convlog("db", "import", tmp_path / "export", "--db", new)
+    assert_whole(stored(today, new, token), stored(release, old, token))
+    today.convlog("db", "verify", "--db", new)
