@@ -18,7 +18,7 @@ from benchmarks.report import check
 from benchmarks.workload import BATCH, TopOps, Workload, over_formats
 from convlog.store.engine.sql import batched
 from convlog.wire.messages import Conversion, IngestRequest, IngestResponse, RawIngestRequest
-from tests.support.service import Service
+from tests.support.service import Service, wait_for
 
 BATCHES_IN_FLIGHT = 2
 BATCHES_A_PARSED_ONE = 8
@@ -31,6 +31,7 @@ class Served:
     port: int
     grpc_target: str
     meter: Meter
+    start_seconds: float  # from starting its process until it was ready
     # Parsing some of the batches in the sender, at the moments when the service stores them.
     parsing: list[Cost] = field(default_factory=list)
 
@@ -128,6 +129,14 @@ def _parse(request: bytes) -> Cost:
 @contextmanager
 def serving(engine: Engine, store: str, workload: Workload) -> Iterator[Served]:
     """With the service's default settings."""
+    start = time.perf_counter()
     with Service(engine.url(store), "--log-level", "warning") as service:
-        meter = Meter(service.process.pid, engine.pid)
-        yield Served(workload, service.port, service.grpc_target, meter)
+        wait_for(lambda: _is_ready(service.port), "/readyz")
+        meter, seconds = Meter(service.process.pid, engine.pid), time.perf_counter() - start
+        yield Served(workload, service.port, service.grpc_target, meter, seconds)
+
+
+def _is_ready(port: int) -> bool:
+    with closing(callers.connect(port)) as connection:
+        connection.request("GET", "/readyz")
+        return connection.getresponse().status == 200

@@ -69,11 +69,15 @@ class Draw(NamedTuple):
     failure: int | None
     attached: bool
     duration_us: int
-    noise: bytes  # for its id and its file's hash
+    noise: bytes  # for its id and its file's hashes
 
     @property
     def file_hash(self) -> str:
         return self.noise[10:].hex()
+
+    @property
+    def content_hash(self) -> str:
+        return hashlib.sha256(self.noise).hexdigest()
 
 
 def _midnight() -> int:
@@ -134,6 +138,8 @@ class Workload:
                 base_branch="" if commit.branch == MAIN else MAIN,
             ),
         )
+        if draw.failure is None:
+            own.output.content_hash = draw.content_hash
         shape, (graph, tail) = _graph(self.seed, build.graph), self._log(number, draw)
         parts = (
             own.SerializeToString(),
@@ -172,6 +178,7 @@ class Workload:
                 project=draw.build.project_name,
                 time_us=made,
                 file_hash=draw.file_hash,
+                content_hash=draw.content_hash,
                 commit=draw.commit.sha,
                 **content,
             )

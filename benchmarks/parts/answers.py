@@ -23,7 +23,7 @@ from benchmarks.meter import in_turns
 from benchmarks.parts.ingest import MEMORY
 from benchmarks.report import Bound, Detail, Failed, Finding, Row, check
 from benchmarks.run import GROWTH, Run
-from benchmarks.served import Served
+from benchmarks.served import Served, serving
 from benchmarks.team import GATE_MODELS
 from benchmarks.workload import GATE_BRANCH
 
@@ -148,9 +148,17 @@ def answers(run: Run, engine: Engine) -> Iterator[Finding]:
 
 
 def first_answer(run: Run, engine: Engine) -> Iterator[Finding]:
-    starts = []
+    def start_empty() -> float:
+        with serving(engine, "empty", run.full) as served:
+            return served.start_seconds
+
+    engine.reset("empty")
+    start_empty()  # This one makes the tables.
+    starts, waits = [], []
     for _ in range(STARTS):
+        empty = start_empty()
         with run.serve(engine, run.full) as served:
+            waits.append((served.start_seconds, empty))
             meter, ask = served.asking(served.top_ops_path)
             starts.append((meter.cost(ask), *in_turns((meter, ask))))
     first, warm = sorted(starts, key=lambda pair: pair[0].wall / pair[1].wall)[STARTS // 2]
@@ -159,6 +167,13 @@ def first_answer(run: Run, engine: Engine) -> Iterator[Finding]:
         first.wall / warm.wall,
         Bound(3, 1, at_most=True),
         f"{first.as_time()}; warm {warm.as_time()}",
+    )
+    full, empty = map(statistics.median, zip(*waits, strict=True))
+    yield Row(
+        "From a start until ready: time against an empty database",
+        full / empty,
+        Bound(None),
+        f"{full:.1f} s; empty {empty:.1f} s",
     )
 
 

@@ -47,6 +47,7 @@ def test_the_workload_is_seeded_and_in_time_order():
     sizes = [record.log.ByteSize() for record in made if record.status == STATUS_SUCCEEDED]
     assert len(sizes) == pytest.approx(900, rel=0.1)
     assert sum(sizes) / len(sizes) == pytest.approx(28_000, rel=0.1)
+    assert len({record.output.content_hash for record in made} - {""}) == len(sizes)
     assert workload.log_bytes() == sum(record.log.ByteSize() for record in made)
 
 
