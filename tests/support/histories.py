@@ -6,19 +6,18 @@ from hypothesis import strategies as st
 
 from convlog.store.schema import tables
 from convlog.store.schema.times import DAY
-from convlog.store.writing.rollups import MIX_PERIODS
 from tests.support import records as make
 from tests.support.attachments import sha
 
 STATUSES = ("succeeded", "failed", "crashed", "interrupted")
-START = 1_270 * MIX_PERIODS.width
+START = 20_320 * DAY
 NOW = START + 50 * DAY
 OPS = ("ADD", "CONV_2D", "FlexErf", "Warp")
 COMMITS = ("", "abcdef012345", "abcdef099999")
 
 
 def moment(random):
-    """Times cluster on the borders and middles of the rollups' periods, where counts slip."""
+    """Times cluster on the borders and middles of days, where counts slip."""
     day = random.choice([0, 1, 2, 8, 15, 16, 17, 24, 31, 32, 33, 44, 45, 48])
     return START + day * DAY + random.choice([-1, 0, 1, DAY // 2])
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from convlog.store.schema.times import DAY
 from tests.support.histories import NOW
@@ -48,6 +48,7 @@ class Recount:
     settings: dict
     by: dict
     ids: dict  # in the order of arrival
+    defaults: dict = field(default_factory=dict)
 
     @property
     def end(self):
@@ -57,6 +58,11 @@ class Recount:
         return self.settings.get(project, {}).get(name)
 
     def default(self, project):
+        if project not in self.defaults:
+            self.defaults[project] = self.find_default(project)
+        return self.defaults[project]
+
+    def find_default(self, project):
         records = [each for each in self.ever if each.project == project]
         usual = [name for name in ("main", "master") if any(s.branch == name for s in records)]
         first = next(each.branch for each in self.ids if each.project == project)

@@ -16,6 +16,7 @@ from convlog.server.monitoring.metrics import Metrics
 from convlog.server.settings import Settings
 from convlog.store.engine.database import Database
 from convlog.store.maintenance.migrate import upgrade
+from convlog.store.reading.warming import warm_up
 
 CLOSE_SECONDS = 5
 
@@ -57,6 +58,7 @@ def open_backend(settings: Settings) -> Iterator[Backend]:
     """Call this on the event loop that will use it."""
     with ExitStack() as stack:
         db = stack.enter_context(open_database(settings))
+        warm_up(db)
         if settings.retention_days:
             stack.enter_context(pruning(db, settings.retention_days))
         stack.enter_context(delivering(db, settings.alert_wait_seconds))

@@ -18,7 +18,6 @@ from convlog.store.maintenance import rebuild, retention
 from convlog.store.maintenance.migrate import upgrade
 from convlog.store.managed import tokens
 from convlog.store.schema import times
-from convlog.store.writing.rollups import ROLLUPS
 from tests.support.databases import CITUS_URL
 from tests.support.fleet import answers, contents, fill, run, serving
 from tests.support.records import converted, store
@@ -35,20 +34,20 @@ def problems(url, *flags, exits=1):
 
 
 @pytest.mark.parametrize(
-    ("table", "damage"),
+    "damage",
     [
-        *((r.table.name, f"UPDATE {r.table.name} SET n = n + 1 WHERE status = 1") for r in ROLLUPS),
-        ("mix_periods", "DELETE FROM mix_periods WHERE status = 1"),
-        ("mix_periods", "INSERT INTO mix_periods VALUES (1, 1, 1, 1, 1, 1, 1, 1, 0)"),
-        ("outcomes", "UPDATE outcomes SET period = period + 999 WHERE status = 2"),
+        "UPDATE days SET n = n + 1",
+        "DELETE FROM days",
+        "INSERT INTO days VALUES (1, 1, 1, 1)",
+        "UPDATE days SET day = day + 999",
     ],
 )
-def test_verify_finds_a_wrong_count_and_rebuild_mends_it(db, database_url, table, damage):
+def test_verify_finds_a_wrong_count_and_rebuild_mends_it(db, database_url, damage):
     fill(db)
     sound = contents(db)
     assert run("verify", "--db", database_url).stdout == "No problems in 13 conversions\n"
     execute(db, damage)
-    assert problems(database_url) == {table: "counts differ from a recount"}
+    assert problems(database_url) == {"days": "counts differ from a recount"}
     assert "db rebuild" in run("verify", "--db", database_url, exits=1).stderr
     run("rebuild", "--db", database_url)
     assert problems(database_url, exits=0) == {}

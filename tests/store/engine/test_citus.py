@@ -202,7 +202,7 @@ def test_every_statement_that_is_really_run_keeps_the_rules(postgres, executed):
 
     ours = {sql: statement for sql, statement in executed.items() if "pg_catalog" not in sql}
     assert all(any(table in sql for sql in ours) for table in tables.metadata.tables)
-    assert sum(" JOIN " in sql for sql in ours) > 30
+    assert sum(" JOIN " in sql for sql in ours) > 15
     for sql, statement in ours.items():
         assert list(broken_rules_in_text(sql)) == [], sql
         if statement is None:

@@ -12,7 +12,6 @@ from convlog.store.maintenance.verify import verify
 from convlog.store.schema import tables, times
 from convlog.store.schema.content import ALERTING, ATTACHED, CONTENT, LASTING
 from convlog.store.writing.prepare import prepare
-from convlog.store.writing.rollups import ROLLUPS
 from convlog.store.writing.writer import write
 from tests.support import senders
 from tests.support.fleet import contents
@@ -30,7 +29,7 @@ def prunable(tables_):
 def test_every_table_says_how_it_is_pruned_and_exported():
     swept = {table for each in CONTENT for table in (each.table, *each.parts)}
     own_rules = {tables.conversions, tables.tokens, tables.sessions, tables.runtimes}
-    covered = swept | {each.table for each in ROLLUPS} | {*LASTING, *ATTACHED} | own_rules
+    covered = swept | {tables.days} | {*LASTING, *ATTACHED} | own_rules
     assert covered | set(ALERTING) == set(tables.metadata.tables.values())
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
-from convlog.store.questions import measurements, record_attachments, trials
+from convlog.store.questions import fallbacks, measurements, record_attachments, trials
 from convlog.store.questions.declare import Paging
 from tests.support import attachments as make
 from tests.support.histories import moment
@@ -99,7 +99,7 @@ def check_attachments(selection, recount, history, attached):
     alone = {k for k, v in grouped(off, lambda it: it[::2]).items() if len({i[1] for i in v}) == 1}
     assert {
         (f.target, f.op): (f.models, f.models_not_loading, f.only_fallback, f.outputs)
-        for f in trials.list_fallbacks(selection, history=history)
+        for f in fallbacks.list_fallbacks(selection, history=history)
     } == {
         key: (
             len({it[2] for it in its}),

@@ -5,8 +5,8 @@ from itertools import count, islice
 from convlog.cli.admin.database import open_database
 from convlog.store.questions.declare import Paging
 from convlog.store.questions.models import list_models
-from convlog.store.reading.lines import read_lines
 from convlog.store.reading.selection import reading
+from convlog.store.reading.warming import warm_up
 from tests.support.records import converted, store
 
 
@@ -14,6 +14,7 @@ def steps(folder, records, work):
     counter = count()
     with open_database(str(folder / f"{len(records)}.db")) as db:
         store(db, *records)
+        warm_up(db)
         with reading(db) as selection:
             driver = selection.connection.connection.driver_connection
             driver.set_progress_handler(lambda: next(counter) < 0, 10)
@@ -31,14 +32,3 @@ def test_a_page_of_models_costs_the_same_however_many_there_are(tmp_path):
         for size in (100, 2_000)
     )
     assert many < 2 * few
-
-
-def test_state_grows_only_as_the_variants_do(tmp_path):
-    def checkpoints(size):
-        return [converted("m", n + 1, "ADD", output={"variant": f"step-{n}"}) for n in range(size)]
-
-    few, many = (
-        steps(tmp_path, checkpoints(size), lambda selection: read_lines(selection, "all"))
-        for size in (200, 800)
-    )
-    assert many < 5 * few

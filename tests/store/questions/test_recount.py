@@ -23,6 +23,7 @@ from convlog.store.questions import (
     blockers,
     compatibility,
     converters,
+    failed_models,
     failures,
     fixes,
     models,
@@ -280,7 +281,7 @@ def check_failures(selection, recount, history):
         if "branch" not in recount.by:
             assert group.first_seen == times.to_datetime(min(s.ts for s in sightings[mark]))
 
-        rows = failures.failure_models(selection, mark, history)
+        rows = failed_models.failure_models(selection, mark, history)
         stopped = Counter(each.who for each in hits[mark])
         assert {(m.project, m.model): (m.conversions, m.still_failing) for m in rows} == {
             who: (stopped[who], who in failing) for who in models_

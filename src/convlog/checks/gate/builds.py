@@ -85,7 +85,7 @@ class BuildPair:
     model: str
     variant: str | None
     base: Build | None
-    """Null for a new model or variant."""
+    """Null for a new model or variant. With no head, it has only its status and size."""
     head: Build | None
     """Null if the commit did not build it."""
     last_output: Build | None = None

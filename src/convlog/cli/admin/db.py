@@ -37,7 +37,7 @@ def upgrade(database_url: str) -> None:
 @db.command()
 @database_option
 def rebuild(database_url: str) -> None:
-    """Work out the rollups, and all else that follows from the records, afresh. Ingest waits."""
+    """Work out afresh all that follows from the records. Ingest waits."""
     from convlog.store.maintenance import rebuild as derived
     from convlog.store.maintenance.existing import open_existing
 
@@ -51,7 +51,7 @@ def rebuild(database_url: str) -> None:
 @database_option
 @format_option
 def verify(rebuild: bool, database_url: str, output_format: str) -> None:
-    """Recount the rollups, and look for records with missing parts. Exits 1 on any problem."""
+    """Recount each day's records, and look for any with missing parts. Exits 1 on any problem."""
     from convlog.store.maintenance import rebuild as derived
     from convlog.store.maintenance import verify as checks
     from convlog.store.maintenance.existing import open_existing

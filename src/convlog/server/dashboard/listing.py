@@ -1,6 +1,6 @@
 """Long lists, a page at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -12,6 +12,7 @@ PAGE_ROWS = 50
 SHORT_PAGE_ROWS = 15  # where several lists share a page
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,10 @@ class Listing(Generic[T]):
     total: int
     page: int
     pages: int
+
+    def read(self, rows: Callable[[Sequence[T]], Iterable[U]]) -> "Listing[U]":
+        """For a list of keys: with the rows of those on this page in their place."""
+        return Listing(list(rows(self.rows)), self.start, self.total, self.page, self.pages)
 
 
 def paged(items: Sequence[T], page: int = 1, size: int = PAGE_ROWS) -> Listing[T]:

@@ -3,7 +3,7 @@
 import inspect
 import threading
 from collections.abc import Iterable, Iterator, MutableMapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Annotated, Any
 
 from cachetools import TTLCache
@@ -83,8 +83,10 @@ def _page(
     if key_of:
         paging = Paging(cursor and cursor.key, min(size, MAX_PAGE_ITEMS) + 1)
         rows = question.ask(selection, **arguments, paging=paging)
+    elif cursor:
+        rows = islice(_ranking(question, selection, arguments), start, None)
     else:
-        rows = _ranking(question, selection, arguments, is_pinned=bool(cursor))[start:]
+        rows = question.ask(selection, **arguments)
     following = None
 
     def shown() -> Iterator[Any]:
@@ -111,16 +113,16 @@ def _page(
     return Response(text, media_type="text/csv", headers=headers)
 
 
-def _ranking(
-    question: Question, selection: Selection, arguments: dict[str, Any], is_pinned: bool
-) -> list[Any]:
+def _ranking(question: Question, selection: Selection, arguments: dict[str, Any]) -> Iterable[Any]:
     asked = question.path, arguments, selection.filters, selection.readable
     key = repr((selection.connection.engine.url, *asked, selection.now, selection.as_of))
     with _lock:
         rows = _rankings.get(key)
     if rows is None:
-        rows = list(question.ask(selection, **arguments))
-        if is_pinned and len(rows) <= MAX_CACHED_ROWS:
-            with _lock:
-                _rankings[key] = rows
+        remaining = iter(question.ask(selection, **arguments))
+        rows = list(islice(remaining, MAX_CACHED_ROWS + 1))
+        if len(rows) > MAX_CACHED_ROWS:
+            return chain(rows, remaining)
+        with _lock:
+            _rankings[key] = rows
     return rows

@@ -78,10 +78,12 @@ def keep_earliest(connection: Connection, table: Table, rows: Iterable[Row]) -> 
     overwrite(connection, table, earliest.values(), table.c.keys()[width:], only)
 
 
-def add_counts(connection: Connection, table: Table, counts: Mapping[Row, int]) -> None:
-    """Add to the `n` of each key's row, making the row if need be."""
-    rows = sorted([(*key, n) for key, n in counts.items()])
-    _insert(connection, table, rows, f"{_on_conflict(table)} n = {table.name}.n + excluded.n")
+def add_counts(
+    connection: Connection, table: Table, rows: Iterable[Row], columns: Iterable[str]
+) -> None:
+    """As `overwrite`, and a row that is there also has the new one's `n` added to its own."""
+    changes = [f"n = {table.name}.n + excluded.n", *(f"{c} = excluded.{c}" for c in columns)]
+    _insert(connection, table, sorted(rows), f"{_on_conflict(table)} {', '.join(changes)}")
 
 
 @cache

@@ -18,7 +18,7 @@ def hold_schema(connection: Connection) -> None:
 
 
 def hold_content(connection: Connection, *, shared: bool = False) -> None:
-    """Writers share it. Whoever deletes content or rebuilds a rollup takes it alone.
+    """Writers share it. Whoever deletes content or rebuilds takes it alone.
 
     So no writer is midway through pointing a new fact at that content.
     """

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     ColumnElement,
     Connection,
     FromClause,
@@ -14,6 +15,7 @@ from sqlalchemy import (
     and_,
     cast,
     func,
+    literal,
     literal_column,
     select,
     tuple_,
@@ -21,6 +23,9 @@ from sqlalchemy import (
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql import visitors
 from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+MAX_LISTED_IDS = 100  # more are passed as one parameter
 
 T = TypeVar("T")
 Condition = ColumnElement[bool]
@@ -41,23 +46,21 @@ def _keep_order(join: Join, compiler: SQLCompiler, **options: Any) -> str:
 
 
 def plan_for(connection: Connection, query: _Query) -> None:
-    """Holds PostgreSQL to an index for each look-up, while leaving it free to scan a rollup.
+    """Holds PostgreSQL to an index for each look-up.
 
     It expects one row from a join on an id and its project. So it would scan a whole table for each
-    of thousands, sort a model's records to find the newest, or sort what it should hash.
+    of thousands, or sort a model's records to find the newest.
     """
     if connection.dialect.name == "postgresql":
         plan = query.get_execution_options().get("plan")
-        hashed = plan == "hashed"
         joins = (part for part in visitors.iterate(query) if isinstance(part, Join))
-        lookups = plan == "lookups" or (not hashed and next(joins, None) is not None)
-        off = {"seqscan": lookups, "bitmapscan": lookups, "sort": hashed, "nestloop": hashed}
-        settings = (f"SET LOCAL enable_{step} = {not is_off}" for step, is_off in off.items())
+        may_scan = plan != "lookups" and next(joins, None) is None
+        settings = (f"SET LOCAL enable_{step} = {may_scan}" for step in ("seqscan", "bitmapscan"))
         connection.exec_driver_sql("; ".join(settings))
 
 
-def planned(query: _Query, plan: Literal["hashed", "lookups"]) -> _Query:
-    """Tells `plan_for` of joins that take in whole tables, or of look-ups that are no joins."""
+def planned(query: _Query, plan: Literal["lookups"]) -> _Query:
+    """Tells `plan_for` of look-ups that are no joins."""
     return query.execution_options(plan=plan)
 
 
@@ -88,12 +91,26 @@ def unindexed(column: ColumnElement[Any]) -> ColumnElement[Any]:
     return column + literal_column("0")
 
 
-def scanned(column: ColumnElement[Any]) -> ColumnElement[Any]:
-    """To group by. SQLite would follow its index to save a sort, and jump to a page a row."""
-    return unindexed(column).label(column.name)
+class _InArray(FunctionElement[bool]):
+    """A column, and a list of numbers in one parameter."""
+
+    type = Boolean()
+    inherit_cache = True
+    _is_implicitly_boolean = True
+
+
+@compiles(_InArray)
+def _in_array(element: _InArray, compiler: SQLCompiler, **options: Any) -> str:
+    column, numbers = (compiler.process(each, **options) for each in element.clauses)
+    if compiler.dialect.name == "sqlite":
+        return f"{column} IN (SELECT value FROM json_each('[' || {numbers} || ']'))"
+    return f"{column} = ANY(CAST('{{' || {numbers} || '}}' AS bigint[]))"
 
 
 def one_of(column: ColumnElement[Any], ids: Collection[int]) -> Condition:
+    """For any number of ids."""
+    if len(ids) > MAX_LISTED_IDS:
+        return _InArray(column, literal(",".join(map(str, sorted(ids)))))
     # Nothing has the id -1. An empty list would fold to false, and Citus then refuses the joins.
     return column.in_([*ids] or [-1])
 
@@ -102,6 +119,8 @@ def among(
     table: FromClause, other: FromClause, column: str, *conditions: Condition, indexed: bool = True
 ) -> Condition:
     """Whether a row's id is that of a row of `other` that meets the conditions."""
+    if table is other:
+        return and_(*conditions)
     key, own = (column, "project_id"), table.c[column] if indexed else unindexed(table.c[column])
     return tuple_(own, table.c.project_id).in_(
         select(*other.c[key]).where(*conditions).correlate(None)

@@ -7,9 +7,9 @@ from functools import cached_property
 from sqlalchemy import Connection, FromClause
 
 from convlog.store.engine.database import prepare_for_queries
-from convlog.store.engine.sql import Condition, batched, unindexed
+from convlog.store.engine.sql import Condition, unindexed
+from convlog.store.events.lines import Lines
 from convlog.store.events.repeats import changing_models
-from convlog.store.reading.lines import Line, read_lines
 from convlog.store.reading.projects import Project, read_projects
 from convlog.store.reading.selection import Selection
 from convlog.store.schema import times
@@ -30,26 +30,6 @@ class _WithoutBatch(Selection):
     def conditions(self, table: FromClause = conversions) -> list[Condition]:
         own = [unindexed(table.c.batch) != self.batch] if "batch" in table.c else []
         return super().conditions(table) + own
-
-
-class Lines:
-    """The default branch's lines, as the questions read them. Each model's are read once."""
-
-    def __init__(self, selection: Selection) -> None:
-        self.selection = selection
-        self._by_model: dict[int, list[Line]] = {}
-
-    def of(self, model_ids: Iterable[int]) -> list[Line]:
-        wanted = set(model_ids)
-        for some in batched(wanted - self._by_model.keys()):
-            self._by_model.update({id_: [] for id_ in some})
-            for line in read_lines(self.selection.only(model_id=some), "all"):
-                self._by_model[line.model_id].append(line)
-        return [line for id_ in wanted for line in self._by_model[id_]]
-
-    def by_id(self, facts: Iterable[Fact]) -> dict[int, Line]:
-        """Those of the facts' models, by `line_id`."""
-        return {id_: line for line in self.of(f.model_id for f in facts) for id_ in line.ids}
 
 
 class Arrival:

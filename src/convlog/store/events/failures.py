@@ -8,20 +8,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import select, text
 
 from convlog.store.engine.bulk import Key
 from convlog.store.engine.sql import batched, planned, unindexed
 from convlog.store.events.arrival import Arrival
 from convlog.store.events.event import Change, EventType
+from convlog.store.events.lines import Line
 from convlog.store.managed.triage import add_triage
 from convlog.store.reading.contents import Contents
-from convlog.store.reading.lines import Line
-from convlog.store.reading.occurrences import failed
 from convlog.store.reading.triage import read_triage
 from convlog.store.schema.facts import Fact
 from convlog.store.schema.names import name
-from convlog.store.schema.tables import conversions, first_failures
+from convlog.store.schema.tables import FAILED, conversions, first_failures
 
 MODELS_PER_LOOK = 200
 
@@ -116,7 +115,7 @@ def _add_history(arrival: Arrival, groups: dict[Key, _Group]) -> None:
                 group.is_known |= (*key, row.line_id, row.first) not in own
     # A date that this batch set may have replaced a later one.
     query = select(*c["failure_id", "project_id", "line_id"]).distinct()
-    query = query.where(failed(), unindexed(c.batch) != arrival.batch)
+    query = query.where(text(FAILED), unindexed(c.batch) != arrival.batch)
     for some in batched({key[0] for key, group in groups.items() if not group.is_known}):
         for row in selection.rows(planned(query.where(c.failure_id.in_(some)), "lookups")):
             if group := groups.get((row.failure_id, row.project_id)):

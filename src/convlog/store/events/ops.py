@@ -10,7 +10,7 @@ from convlog.store.reading.cache import ContentCache
 from convlog.store.reading.mixes import read_mixes
 from convlog.store.reading.selection import Selection
 from convlog.store.schema import tables
-from convlog.store.schema.facts import SUCCEEDED, Fact
+from convlog.store.schema.facts import SUCCEEDED, AnyFact, Fact
 
 CACHED_MIXES = 50_000
 TYPES: dict[str, EventType] = {"select": "first_flex_op", "custom": "first_custom_op"}
@@ -34,7 +34,7 @@ def op_changes(arrival: Arrival) -> Iterator[Change]:
     kinds |= _kinds(selection, (fact for line in before.values() for fact in line.outputs))
 
     # Each variant's last outputs before the batch, and those that follow them.
-    histories: dict[tuple[int, str], list[Fact]] = {}
+    histories: dict[tuple[int, str], list[AnyFact]] = {}
     variants = {each.fact.variant_id: each.details.build.variant for each in records}
     for fact in facts:
         earlier = before[fact.line_id].outputs if fact.line_id in before else []
@@ -50,16 +50,17 @@ def op_changes(arrival: Arrival) -> Iterator[Change]:
                 yield Change(TYPES[kind], first, first.ts, ops=names)
 
 
-def _first_with(kind: str, history: list[Fact], kinds: dict[int, frozenset[str]]) -> Fact | None:
+def _first_with(kind: str, history: list[AnyFact], kinds: dict[int, frozenset[str]]) -> Fact | None:
     """The output from which on every run has had such an op, if one before it had none."""
     needing = [fact for fact in history if kind in kinds.get(fact.mix_id, ())]
     # The files of one run share a start time. One whose ops are not known tells nothing.
     without = {fact.ts for fact in history if fact.mix_id} - {fact.ts for fact in needing}
-    since = [fact for fact in needing if without and fact.ts > max(without)]
+    # Only the batch's own facts are whole, and no other can come after one without.
+    since = [f for f in needing if without and f.ts > max(without) and isinstance(f, Fact)]
     return min(since, key=lambda fact: (fact.ts, fact.id), default=None)
 
 
-def _kinds(selection: Selection, facts: Iterable[Fact]) -> dict[int, frozenset[str]]:
+def _kinds(selection: Selection, facts: Iterable[AnyFact]) -> dict[int, frozenset[str]]:
     """By mix: which of the two kinds of op it has."""
     mix_ids = {fact.mix_id for fact in facts} - {0}
     return dict(_kinds_by_mix.items(mix_ids, partial(_read_kinds, selection)))

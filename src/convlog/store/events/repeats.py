@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import Boolean, bindparam, select
 
 from convlog.store.engine.sql import batched, lookup, planned, same, unindexed
-from convlog.store.reading.lines import UNKNOWN_VARIANT
+from convlog.store.reading.numbering import UNKNOWN_VARIANT
 from convlog.store.reading.selection import Selection
 from convlog.store.schema.tables import conversions, lines, variants
 from convlog.store.writing.prepare import Prepared
@@ -34,7 +34,7 @@ def _last_records() -> Any:
         lines.c.model_id.in_(bindparam("models")),
         lines.c.branch.in_(bindparam("branches")) | bindparam("any_branch", type_=Boolean),
     )
-    ends = rows.offset(0).subquery()  # OFFSET, as in lookups.py
+    ends = rows.offset(0).subquery()  # OFFSET, as in lines.py
     query = select(
         *ends.c["line_id", "model_id", "branch", "name", "ts"], *c["status", "failure_id", "mix_id"]
     )

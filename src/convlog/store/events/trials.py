@@ -12,6 +12,7 @@ from sqlalchemy import LargeBinary, literal_column, select
 from convlog.store.engine.sql import batched, planned
 from convlog.store.events.arrival import Arrival
 from convlog.store.events.event import Change
+from convlog.store.events.lines import Line
 from convlog.store.reading.attachments import (
     LINKS,
     Head,
@@ -20,7 +21,6 @@ from convlog.store.reading.attachments import (
     read_bodies,
     read_latest,
 )
-from convlog.store.reading.lines import Line
 from convlog.store.reading.selection import Selection
 from convlog.store.schema import tables
 from convlog.store.schema.facts import SUCCEEDED, Fact
@@ -107,7 +107,7 @@ def _changes(
         for (line, checks), facts, found in zip(
             lines, outputs, _verdicts(arrival.selection, outputs), strict=True
         ):
-            further = set()
+            further, latest = set(), {fact.id for fact in line.outputs}
             for check in checks & found.keys():
                 verdicts, turned = found[check], None
                 while verdicts and is_bad(verdicts[-1].message) and is_new(verdicts[-1]):
@@ -119,7 +119,7 @@ def _changes(
                 if (
                     turned
                     and was_good
-                    and (arrival.is_recent(turned.fact.ts) or turned.fact in line.outputs)
+                    and (arrival.is_recent(turned.fact.ts) or turned.fact.id in latest)
                 ):
                     yield _change(turned)
             if further:

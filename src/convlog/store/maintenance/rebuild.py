@@ -1,4 +1,4 @@
-"""Works out afresh all that follows from the records: lines, summaries and rollups.
+"""Works out afresh all that follows from the records: lines, summaries and counts by day.
 
 A migration changes only the tables' shape, and leaves it to this to fill them.
 """
@@ -17,7 +17,7 @@ from convlog.store.reading.assemble import bodies, body
 from convlog.store.reading.walk import pages, walk
 from convlog.store.schema import tables, times
 from convlog.store.schema.facts import SUCCEEDED, Fact
-from convlog.store.writing import mixes, rollups
+from convlog.store.writing import days, mixes
 from convlog.store.writing.details import Build, build_of, part_of
 from convlog.store.writing.graphs import Graph, identify, read_body
 from convlog.store.writing.lines import line_ids, origin_of, write_lines
@@ -48,7 +48,7 @@ def derive(connection: Connection) -> None:
     for page in walk(connection, ROWS_PER_PAGE):
         facts.refresh(page)
     refresh_runtimes(connection)
-    rollups.rebuild(connection)
+    days.rebuild(connection)
 
 
 def has_stale_runtimes(connection: Connection) -> bool:

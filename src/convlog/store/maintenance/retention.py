@@ -6,17 +6,18 @@ from sqlalchemy import ColumnElement, Connection, delete, func, select
 
 from convlog.store.engine import bulk
 from convlog.store.engine.database import Database
-from convlog.store.engine.sql import batched, plan_for, planned, unindexed
+from convlog.store.engine.sql import batched, plan_for, planned
 from convlog.store.maintenance.attachments import delete_attached, prune_orphans
 from convlog.store.maintenance.sweep import exclusively, sweep
 from convlog.store.reading.selection import NotFound
 from convlog.store.schema import identity
 from convlog.store.schema.content import ALERTING, ATTACHED, LASTING
 from convlog.store.schema.facts import Fact
-from convlog.store.schema.tables import conversions, events, models, projects, runtimes
-from convlog.store.writing import rollups
+from convlog.store.schema.tables import conversions, events, lines, models, projects, runtimes
+from convlog.store.writing import days
 
 RECORDS_PER_TRANSACTION = 1_000
+LINES_PER_SEARCH = 1_000
 
 
 def prune(db: Database, before_us: int, stop: threading.Event | None = None) -> int:
@@ -73,8 +74,14 @@ def delete_project(db: Database, project: str) -> int:
 
 def _delete_models(db: Database, project_id: int, model_ids: list[int]) -> int:
     c = conversions.c
-    its = c.model_id.in_(model_ids) & (unindexed(c.project_id) == project_id)
-    return _delete_records(db, threading.Event(), its)
+    query = select(lines.c.line_id).where(lines.c.model_id.in_(model_ids))
+    with db.read(limited=False) as connection:
+        ids = connection.scalars(query.where(lines.c.project_id == project_id)).all()
+    conditions = (
+        c.line_id.in_(some) & (c.project_id == project_id)
+        for some in batched(ids, LINES_PER_SEARCH)
+    )
+    return sum(_delete_records(db, threading.Event(), each) for each in conditions)
 
 
 def _delete_records(db: Database, stop: threading.Event, which: ColumnElement[bool]) -> int:
@@ -102,6 +109,6 @@ def _delete_facts(connection: Connection, which: ColumnElement[bool]) -> int:
     """Only the rows really deleted are counted out: another replica may have been quicker."""
     rows = connection.execute(delete(conversions).where(which).returning(conversions))
     facts = [Fact(*row) for row in rows]
-    rollups.subtract(connection, facts)
+    days.subtract(connection, facts)
     delete_attached(connection, facts)
     return len(facts)

@@ -18,8 +18,7 @@ from convlog.store.engine.database import Database
 from convlog.store.engine.sql import same, total
 from convlog.store.schema import tables
 from convlog.store.schema.content import CONTENT, Content
-from convlog.store.writing import rollups
-from convlog.store.writing.rollups import ROLLUPS, Rollup
+from convlog.store.writing import days
 
 MISCOUNTED = "counts differ from a recount"
 
@@ -52,8 +51,7 @@ def verify(db: Database) -> Report:
 
 
 def _checks() -> Iterator[tuple[Table, str, Query]]:
-    for rollup in ROLLUPS:
-        yield rollup.table, MISCOUNTED, _miscounted(rollup)
+    yield tables.days, MISCOUNTED, _miscounted()
     for content in CONTENT:
         for column in content.columns:
             problem = f"{column} is missing from {content.table.name}"
@@ -64,13 +62,12 @@ def _checks() -> Iterator[tuple[Table, str, Query]]:
     yield tables.mixes, "op_count differs from the sum in mix_ops", _incomplete()
 
 
-def _miscounted(rollup: Rollup) -> Query:
-    table = rollup.table
+def _miscounted() -> Query:
+    table = tables.days
     stored = select(*table.primary_key, (-table.c.n).label("n"))
-    both = union_all(rollups.recount(rollup), stored).subquery()
+    both = union_all(days.recount(), stored).subquery()
     keys = [both.c[column.name] for column in table.primary_key]
-    # A stored count of 0 is wrong as well: queries take a row to mean that there are records.
-    return select(*keys).group_by(*keys).having((total(both.c.n) != 0) | (func.count() != 2))
+    return select(*keys).group_by(*keys).having(total(both.c.n) != 0)
 
 
 def _dangling(content: Content, column: str) -> Query:

@@ -2,19 +2,19 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from convlog.failures.plan import plan
 from convlog.store.engine.database import check_deadline
 from convlog.store.questions.declare import question
-from convlog.store.reading.contents import Blocker, Contents
+from convlog.store.reading.contents import Blocker, read_summaries
 from convlog.store.reading.lines import History, Inactive, active_lines
 from convlog.store.reading.selection import Selection
 from convlog.store.reading.triage import read_triage
+from convlog.store.schema import tables
 
 MAX_EXAMPLES = 5
 
-Blockers = frozenset[Blocker]
+_Blocked = dict[Blocker, set[str]]  # a model's blockers, and the variants that each blocks
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ def list_blockers(
     selection: Selection, history: History = "matching", inactive: Inactive = False
 ) -> list[BlockerImpact]:
     """Ops, ranked by the models that they block."""
-    blocked, names = _blocked_models(selection, history, inactive)
+    blocked = _blocked_models(selection, history, inactive)
+    names = selection.model_names_of(blocked)
     models: dict[Blocker, list[int]] = defaultdict(list)
     for model_id, blockers in blocked.items():
         for blocker in blockers:
@@ -52,8 +53,8 @@ def list_blockers(
             blocker.data_type,
             models=len(ids),
             only_blocker=sum(len(blocked[id_]) == 1 for id_ in ids),
-            example_models=sorted(names[id_].model for id_ in ids)[:MAX_EXAMPLES],
-            variants=sorted({v for id_ in ids for v in names[id_].variants[blocker]} - {""}),
+            example_models=sorted(names[id_][1] for id_ in ids)[:MAX_EXAMPLES],
+            variants=sorted({v for id_ in ids for v in blocked[id_][blocker]} - {""}),
         )
         for blocker, ids in models.items()
     )
@@ -70,10 +71,10 @@ def unblock_plan(
     selection: Selection, history: History = "matching", inactive: Inactive = False
 ) -> list[PlanStep]:
     """The order of ops that frees the most models soonest."""
-    blocked = _blocked_models(selection, history, inactive)[0]
+    blocked = _blocked_models(selection, history, inactive)
     steps: list[PlanStep] = []
     freed = 0
-    for step, (blocker, now) in enumerate(plan(blocked.values()), 1):
+    for step, (blocker, now) in enumerate(plan(map(frozenset, blocked.values())), 1):
         check_deadline(selection.connection)
         freed += now
         steps.append(
@@ -82,23 +83,19 @@ def unblock_plan(
     return steps
 
 
-class _Names(NamedTuple):
-    model: str
-    variants: dict[Blocker, set[str]]
-
-
-def _blocked_models(
-    selection: Selection, history: History, inactive: bool
-) -> tuple[dict[int, Blockers], dict[int, _Names]]:
-    lines = active_lines(selection, history, inactive)
-    facts = [(line, fact) for line in lines for fact in line.open_failures if fact.decisive]
-    triage = read_triage(selection, {fact.failure_id for _, fact in facts})
+def _blocked_models(selection: Selection, history: History, inactive: bool) -> dict[int, _Blocked]:
+    failures = active_lines(selection, history, inactive).records("open_failures")
+    columns = "failure_id", "project_id", "model_id", "variant_id", "failure_details_id"
+    failures = failures.where(failures["decisive"])
+    triage = read_triage(selection, failures.distinct("failure_id"))
     ignored = {key for key, each in triage.items() if each.status == "ignored"}
-    facts = [(line, f) for line, f in facts if (f.failure_id, f.project_id) not in ignored]
-    contents = Contents(selection, (fact for _, fact in facts))
-    names: dict[int, _Names] = {}
-    for line, fact in facts:
-        model = names.setdefault(fact.model_id, _Names(contents.model(fact)[1], defaultdict(set)))
-        for blocker in contents.failure(fact).blockers:
-            model.variants[blocker].add(line.variant)
-    return {model_id: frozenset(each.variants) for model_id, each in names.items()}, names
+    summaries = read_summaries(selection, failures.distinct("failure_details_id"))
+    variants = selection.find(tables.variants, failures.distinct("variant_id"), "name")
+    blocked: dict[int, _Blocked] = defaultdict(lambda: defaultdict(set))
+    for failure_id, project_id, model_id, variant_id, details_id in set(
+        zip(*map(failures.values, columns), strict=True)
+    ):
+        if (failure_id, project_id) not in ignored:
+            for blocker in summaries[details_id].blockers:
+                blocked[model_id][blocker].add(variants[variant_id][0])
+    return blocked

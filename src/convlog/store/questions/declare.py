@@ -3,6 +3,7 @@
 A question is a function of a `Selection`, in any module of this folder. Its name is its OpenAPI
 id, its docstring its description, and its other parameters and its result are those of its route.
 A list that declares fields to `search` or `order` by also takes `q` or `order`, through `ask`.
+One that can do both faster itself takes them as keyword-only parameters.
 After a change, run `make generate`.
 """
 
@@ -62,7 +63,7 @@ class Question:
 
     @property
     def parameters(self) -> list[inspect.Parameter]:
-        _, *own = inspect.signature(self.answer).parameters.values()
+        _, *own = (p for p in self._signature.values() if p.kind is not p.KEYWORD_ONLY)
         if self.search:
             fields = ", ".join(self.search.split())
             own.append(_text("q", f"Only the rows with this text, in any case, in: {fields}."))
@@ -73,12 +74,18 @@ class Question:
 
     def ask(self, selection: Selection, **arguments: Any) -> Any:
         """The answer, searched and sorted."""
+        if "order" in self._signature:
+            return self.answer(selection, **arguments)
         text = arguments.pop("q", "") if self.search else ""
         order = arguments.pop("order", "") if self.order else ""
         found = self.answer(selection, **arguments)
         if text:
             found = searched(found, self.search.split(), text)
         return ordered(found, self.order.split(), order) if order else found
+
+    @property
+    def _signature(self) -> Mapping[str, inspect.Parameter]:
+        return inspect.signature(self.answer).parameters
 
     def in_path(self, parameter: inspect.Parameter) -> bool:
         return f"{{{parameter.name}}}" in self.path

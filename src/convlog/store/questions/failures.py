@@ -7,25 +7,22 @@ from datetime import date, datetime
 from typing import Annotated, Literal
 
 from pydantic import Field
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from convlog.failures.causes import hint
 from convlog.store.engine.sql import batched
 from convlog.store.questions.declare import question
 from convlog.store.reading.contents import Blocker, Contents
 from convlog.store.reading.lines import History
-from convlog.store.reading.occurrences import Occurrences, failed, latest_facts, read_occurrences
+from convlog.store.reading.occurrences import Occurrences, failed, read_occurrences
 from convlog.store.reading.periods import Interval, series
 from convlog.store.reading.projects import EVERY_BRANCH
 from convlog.store.reading.selection import NotFound, Selection
-from convlog.store.reading.totals import occurring, totals
 from convlog.store.reading.triage import Triage, TriageStatus, read_triage, triage_history
 from convlog.store.reading.values import AnyCase
 from convlog.store.reading.versions import version_key
 from convlog.store.schema import identity, tables, times
 from convlog.store.schema.names import name
-from convlog.store.schema.tables import conversions
-from convlog.store.writing.rollups import period
 
 State = Literal["new", "ongoing", "fixed", "back"]
 
@@ -73,23 +70,6 @@ class TriageEntry:
 
 
 @dataclass(frozen=True)
-class FailedModel:
-    project: str
-    model: str
-    conversions: int
-    first_seen: datetime
-    last_seen: datetime
-    still_failing: bool
-    variants: list[str]
-    branches: list[str]
-    failing_variants: list[str]
-    """As in "int8 on main"."""
-    inactive: bool
-    only_on_other_branches: bool
-    """If so, `still_failing` says nothing of those branches."""
-
-
-@dataclass(frozen=True)
 class FailuresInPeriod:
     start: date
     conversions: int
@@ -126,49 +106,20 @@ def one_failure(selection: Selection, fingerprint: str) -> Selection:
     return selection.only(failure_id=[id_])
 
 
-def occurrences_of(selection: Selection, history: History) -> dict[int, Occurrences]:
+def occurrences_of(
+    selection: Selection, history: History
+) -> tuple[Selection, dict[int, Occurrences]]:
     """Of one failure. One that the default branch has never had stands as it does on the others."""
-    found = read_occurrences(selection, history)
-    if found or "branch" in selection.filters:
-        return found
-    return read_occurrences(selection.where(branch=[EVERY_BRANCH]), history)
+    if "branch" not in selection.filters and not read_occurrences(selection, history):
+        selection = selection.where(branch=[EVERY_BRANCH])
+    return selection, read_occurrences(selection, history)
 
 
 def find_failure(selection: Selection, fingerprint: str, history: History) -> FailureGroup:
-    selection = one_failure(selection, fingerprint)
-    groups = _groups(selection, occurrences_of(selection, history))
+    groups = _groups(*occurrences_of(one_failure(selection, fingerprint), history))
     if not groups:
         raise NotFound(f"no conversion that matches the filters has the failure {fingerprint}")
     return groups[0]
-
-
-@question("/failures/{fingerprint}/models", "failures", "failure_models")
-def failure_models(
-    selection: Selection, fingerprint: str, history: History = "matching"
-) -> list[FailedModel]:
-    """The models that one failure has stopped."""
-    selection, rows = one_failure(selection, fingerprint), []
-    for found in occurrences_of(selection, history).values():
-        names = selection.find(tables.models, found.models, "project_id", "name")
-        for model_id, model in found.models.items():
-            project_id, its_name = names[model_id]
-            failing = [line for line in model.open_lines if not line.is_inactive]
-            rows.append(
-                FailedModel(
-                    selection.project_names[project_id],
-                    its_name,
-                    model.conversions,
-                    times.to_datetime(model.first),
-                    times.to_datetime(model.last),
-                    still_failing=bool(failing),
-                    variants=sorted({variant for variant, _ in model.lines} - {""}),
-                    branches=sorted({branch for _, branch in model.lines} - {""}),
-                    failing_variants=sorted(map(str, failing)),
-                    inactive=bool(model.open_lines and not failing),
-                    only_on_other_branches=not model.is_on_branch,
-                )
-            )
-    return sorted(rows, key=lambda m: (not m.still_failing, -m.conversions, m.project, m.model))
 
 
 @question("/failures/{fingerprint}/series", "failures", "failure_series", page_size=1_000)
@@ -176,9 +127,8 @@ def failure_series(
     selection: Selection, fingerprint: str, interval: Interval = "day"
 ) -> list[FailuresInPeriod]:
     """One failure by day, week or month."""
-    selection, day = one_failure(selection, fingerprint), period(conversions.c.ts)
-    query = select(day, func.count()).where(failed(), *selection.conditions()).group_by(day)
-    periods = series(((day, None, n) for day, n in selection.rows(query)), interval, selection)
+    days = failed(one_failure(selection, fingerprint)).counts("day")
+    periods = series(((day, None, n) for day, n in days), interval, selection)
     return [FailuresInPeriod(start, n.total()) for start, n in periods.items()]
 
 
@@ -226,7 +176,7 @@ def _groups(selection: Selection, found: dict[int, Occurrences]) -> list[Failure
         return []
     marks = selection.find(tables.failures, found, "fingerprint")
     versions, trends = _converter_versions(selection), _trends(selection)
-    examples = latest_facts(selection, found)
+    examples = {id_: each.latest for id_, each in found.items()}
     stopping = {id_: each.stopping() for id_, each in found.items()}
     facts = [*examples.values(), *(fact for each in stopping.values() for fact in each)]
     contents = Contents(selection, facts)
@@ -234,9 +184,9 @@ def _groups(selection: Selection, found: dict[int, Occurrences]) -> list[Failure
 
     groups = []
     for id_, each in found.items():
-        latest, models = contents.failure(examples[id_]), each.models.values()
+        latest = contents.failure(examples[id_])
         blockers = (contents.failure(fact).blockers for fact in stopping[id_] or [examples[id_]])
-        failing = sum(any(not line.is_inactive for line in m.open_lines) for m in models)
+        failing = len({line.model_id for line in each.open_lines if not line.is_inactive})
         said = triage.get(id_)
         groups.append(
             FailureGroup(
@@ -246,14 +196,14 @@ def _groups(selection: Selection, found: dict[int, Occurrences]) -> list[Failure
                 blockers=list(dict.fromkeys(op for some in blockers for op in some)),
                 message=latest.message,
                 hint=hint(latest.cause, latest.message),
-                conversions=sum(model.conversions for model in models),
-                models=len(models),
+                conversions=each.conversions,
+                models=len(each.model_ids),
                 models_still_failing=failing,
-                first_seen=times.to_datetime(min(each.first, *(model.first for model in models))),
+                first_seen=times.to_datetime(each.first),
                 last_seen=times.to_datetime(examples[id_].ts),
                 converter_versions=sorted(versions[id_] - {""}, key=version_key),
                 trend=trends[id_],
-                models_inactive=sum(bool(model.open_lines) for model in models) - failing,
+                models_inactive=len({line.model_id for line in each.open_lines}) - failing,
                 triage=said.status if said else "open",
                 triage_note=said.note if said else "",
                 triaged_by=said.author if said else None,
@@ -264,8 +214,8 @@ def _groups(selection: Selection, found: dict[int, Occurrences]) -> list[Failure
 
 
 def _converter_versions(selection: Selection) -> dict[int, set[str]]:
-    versions, pairs = defaultdict(set), occurring(selection, "failure_id", "converter_id")
-    for failure_id, converter_id in selection.rows(select(pairs).where(pairs.c.failure_id != 0)):
+    versions = defaultdict(set)
+    for failure_id, converter_id, _ in failed(selection).counts("failure_id", "converter_id"):
         versions[failure_id].add(selection.converter_names[converter_id][1])
     return versions
 
@@ -275,8 +225,7 @@ def _trends(selection: Selection) -> dict[int, list[int]]:
     first_day = last_day - TREND_DAYS + 1
     recent = selection.where(since=max(first_day * times.DAY, selection.since or 0))
     trends: dict[int, list[int]] = defaultdict(lambda: [0] * TREND_DAYS)
-    days = totals(recent, "failure_id", "period")
-    for failure_id, day, n in selection.rows(select(days).where(days.c.failure_id != 0)):
+    for failure_id, day, n in failed(recent).counts("failure_id", "day"):
         # A client's clock may be a little ahead.
         trends[failure_id][min(day, last_day) - first_day] += n
     return trends

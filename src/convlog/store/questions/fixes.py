@@ -4,15 +4,23 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
+from convlog.store.columns.paging import position_of
 from convlog.store.questions.declare import question
-from convlog.store.questions.failures import COLUMNS, FailureGroup, find_failure, one_failure
+from convlog.store.questions.failures import (
+    COLUMNS,
+    FailureGroup,
+    find_failure,
+    occurrences_of,
+    one_failure,
+)
 from convlog.store.reading.contents import Contents
-from convlog.store.reading.lines import UNKNOWN_VARIANT, History, find_lines
-from convlog.store.reading.lookups import nearest
-from convlog.store.reading.occurrences import read_occurrences, whole_lines
-from convlog.store.reading.projects import EVERY_BRANCH
+from convlog.store.reading.lines import History
+from convlog.store.reading.matching import matching
+from convlog.store.reading.occurrences import whole_lines
 from convlog.store.reading.selection import Selection
-from convlog.store.schema.facts import Fact
+from convlog.store.schema.facts import ShortFact
 
 MAX_EXAMPLES = 5
 
@@ -82,36 +90,44 @@ def failure_fixes(selection: Selection, fingerprint: str) -> list[Fix]:
     )
 
 
-def _failure_then_success(selection: Selection) -> list[tuple[Fact, Fact]]:
+def _failure_then_success(selection: Selection) -> list[tuple[ShortFact, ShortFact]]:
     """For each line, the last time that it had the failure and later converted."""
-    if "branch" not in selection.filters and not read_occurrences(selection, "matching"):
-        selection = selection.where(branch=[EVERY_BRANCH])  # as `occurrences_of` does
-    lines = [line for line in whole_lines(selection) if line.last_success]
-    records = selection.without("line_id", "variant_id")
-    hits = nearest(records, ((id_, line.last_success) for line in lines for id_ in line.ids))
-    siblings = find_lines(selection, selection.filters.get("branch"))
-    failures = []
-    for line in lines:
-        own = [fact for id_ in line.ids for fact in hits[id_, line.last_success]]
-        inherited = [f for f in line.inherited if f.failure_id in selection.ids["failure_id"]]
-        if candidates := own or inherited:
-            related = siblings[line.model_id, line.branch].values()
-            ids = [i for each in related for i in each.ids]
-            last = max(candidates, key=lambda fact: (fact.ts, fact.id))
-            failures.append((last, ids if line.variant == UNKNOWN_VARIANT else line.ids))
+    selection, _ = occurrences_of(selection, "matching")
+    every, records = whole_lines(selection), selection.without("line_id", "variant_id")
+    state, numbering, [failure_id] = every.state, every.numbering, selection.ids["failure_id"]
+    had_it = numbering.having(matching(records))
+    had_it |= every.has("inherited", state.records.is_in("failure_id", [failure_id]))
+    numbers = every.where(had_it & (state.last_success > 0)).numbers
+    hits = numbering.timelines(records)
+    own = hits.at(numbers, hits.last(numbers, state.last_success[numbers]))
+    inherited = {
+        it.number: it.inherited
+        for it in every.where(numbering.mask(numbers)[:-1]).having("inherited")
+    }
+    failures = {
+        number: max(facts, key=position_of)
+        for number, run in zip(numbers.tolist(), own, strict=True)
+        if (facts := run or [f for f in inherited.get(number, ()) if f.failure_id == failure_id])
+    }
 
     # The success is looked for whatever the filters, since it is the difference that matters.
-    anywhere = selection.keeping("project", "until").without("failure_id")
-    bounds = ((id_, failure.ts) for failure, ids in failures for id_ in ids)
-    following = nearest(anywhere.where(status=["succeeded"]), bounds, after=True)
+    anywhere = selection.keeping("project", "model", "until").without("failure_id")
+    successes = numbering.timelines(anywhere.where(status=["succeeded"]))
+    which, related = numbering.related(np.array(list(failures), int))
+    after = np.array([fact.ts for fact in failures.values()], np.int64)[which]
+    following: dict[int, list[ShortFact]] = defaultdict(list)
+    for place, run in zip(
+        which.tolist(), successes.at(related, successes.first(related, after)), strict=True
+    ):
+        following[place] += run
     return [
-        (failure, min(successes, key=lambda fact: (fact.ts, fact.id)))
-        for failure, ids in failures
-        if (successes := [fact for id_ in ids for fact in following[id_, failure.ts]])
+        (failure, min(following[place], key=position_of))
+        for place, failure in enumerate(failures.values())
+        if following[place]
     ]
 
 
-def changes_between(contents: Contents, old: Fact, new: Fact) -> list[Change]:
+def changes_between(contents: Contents, old: ShortFact, new: ShortFact) -> list[Change]:
     (was, old_version), (now, new_version) = contents.converter(old), contents.converter(new)
     if was != now:
         # Versions and options of different converters cannot be compared.

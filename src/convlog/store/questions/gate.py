@@ -94,7 +94,7 @@ def _project(selection: Selection) -> Project | None:
     projects = read_projects(selection)
     if len(projects) > 1:
         branches = selection.filters.get("branch")
-        query = select(tables.lines.c.project_id).where(*on_branches(selection, branches))
+        query = select(tables.lines.c.project_id).where(on_branches(selection, branches))
         if "commit" in selection.filters:
             query = select(tables.conversions.c.project_id).where(*selection.conditions())
         having = {id_ for (id_,) in selection.rows(query.distinct())}
@@ -134,7 +134,8 @@ def _paired(
     }
     outputs = {key: fact for each in parents for key, fact in each.last_outputs(repaired).items()}
     compared = [(*row, outputs.get(row[:2])) for row in rows]
-    builds = read_builds(selection, (fact for row in compared for fact in row[2:] if fact))
+    judged = [fact for row in compared if row[3] for fact in row[2:] if fact]
+    builds = read_builds(selection, judged, [old for _, _, old, new in rows if old and not new])
     names = selection.find(tables.models, models, "name")
     pairs = (
         BuildPair(names[id_][0], variant or None, *(fact and builds[fact.id] for fact in facts))

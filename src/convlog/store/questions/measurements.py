@@ -8,25 +8,34 @@ from itertools import dropwhile
 from typing import Annotated, Literal
 
 from pydantic import Field
-from sqlalchemy import exists, or_, select, tuple_
+from sqlalchemy import select
 
-from convlog.store.engine.sql import planned, same
+from convlog.store.columns.frame import Frame
+from convlog.store.columns.paging import Position, pages
 from convlog.store.questions.declare import Paging, question
 from convlog.store.reading.assemble import own_fields
-from convlog.store.reading.attachments import KINDS, LINKS, Kind, Latest, read_latest
+from convlog.store.reading.attachments import (
+    KINDS,
+    Kind,
+    Latest,
+    read_latest,
+    with_attachments,
+)
 from convlog.store.reading.contents import Contents
 from convlog.store.reading.lines import History, active_lines
+from convlog.store.reading.matching import matching, whole
 from convlog.store.reading.selection import Selection
 from convlog.store.reading.values import AnyCase
 from convlog.store.schema import identity, times
 from convlog.store.schema.facts import Fact
 from convlog.store.schema.names import name as stored_name
-from convlog.store.schema.tables import TRIAL_FIGURES, attachments, conversions
+from convlog.store.schema.tables import TRIAL_FIGURES, attachments
 from convlog.store.writing.attachments import optional
 from convlog.store.writing.lines import origin_of
 
+FACTS_PER_PAGE = 1_000
+
 _Number = Annotated[int, Field(ge=0, lt=2**63)]
-Position = tuple[int, bytes, int]  # of a fact: its time, id and project
 
 Name = Annotated[str | None, Field(description="Only this figure, such as `accuracy`.")]
 Target = Annotated[str | None, Field(description="Only what was measured on this.")]
@@ -86,13 +95,9 @@ def list_measurements(
     kinds = KINDS if source == "all" else (source,)
     after = paging.key(_Number, uuid.UUID, _Number, str, str, str)
     start = (after[0], after[1].bytes, after[2]) if after else None
-    if latest:
-        outputs = [fact for line in active_lines(selection, history) for fact in line.outputs]
-        outputs.sort(key=_position, reverse=True)
-        pages = iter([[fact for fact in outputs if not start or _position(fact) <= start]])
-    else:
-        pages = _with_attachments(selection, kinds, start, paging.size)
-    rows = (row for facts in pages for row in figures_of(selection, facts, kinds))
+    records = active_lines(selection, history).records("outputs") if latest else matching(selection)
+    found = _with_attachments(selection, records, kinds, start, paging.size)
+    rows = (row for facts in found for row in figures_of(selection, facts, kinds))
     if after:
         last = after[0], str(after[1]), *after[2:]
         rows = dropwhile(lambda row: key(row)[:3] == last[:3] and key(row) <= last, rows)  # type: ignore[assignment]
@@ -105,27 +110,16 @@ def _is(asked: str | None, stored: str) -> bool:
     return not asked or stored_name(asked.strip()).casefold() == stored.casefold()
 
 
-def _position(fact: Fact) -> Position:
-    return fact.ts, fact.id, fact.project_id
-
-
 def _with_attachments(
-    selection: Selection, kinds: Sequence[Kind], start: Position | None, size: int
+    selection: Selection, records: Frame, kinds: Sequence[Kind], start: Position | None, size: int
 ) -> Iterator[list[Fact]]:
     """Pages of the facts that may have some, from `start` backwards in time."""
-    c = conversions.c
-    order = c.ts, c.id, c.project_id
-    links = (same(attachments, conversions, f"{link}={column}") for link, column in LINKS.items())
-    has_some = or_(*(exists().where(link, attachments.c.kind.in_(kinds)) for link in links))
-    query = select(conversions).where(*selection.conditions(), has_some)
-    query = planned(query.order_by(*(each.desc() for each in order)).limit(size), "lookups")
-    # The first condition of each pair repeats the second, in a form that the index can use.
-    onward = [c.ts <= start[0], tuple_(*order) <= start] if start else []
-    while facts := [Fact(*row) for row in selection.rows(query.where(*onward))]:
-        yield facts
-        if len(facts) < size:
-            return
-        onward = [c.ts <= facts[-1].ts, tuple_(*order) < _position(facts[-1])]
+    any_at_all = select(attachments.c.ts).where(attachments.c.kind.in_(kinds))
+    if not selection.rows(any_at_all.where(*selection.in_projects(attachments)).limit(1)):
+        return
+    for facts in pages(records, start and (*start[:2], start[2] + 1), max(size, FACTS_PER_PAGE)):
+        having = with_attachments(selection, (fact.id for fact in facts), kinds)
+        yield whole(selection, (fact for fact in facts if fact.id in having))
 
 
 def figures_of(

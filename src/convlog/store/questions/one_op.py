@@ -1,28 +1,26 @@
 """One op: its versions and data types, the models that use it, and its use over time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from operator import itemgetter
 from typing import Annotated, Any, TypeVar
 
+import numpy as np
 from pydantic import AfterValidator, Field
-from sqlalchemy import select, union_all
 
 from convlog.ops.mix import MAX_VERSION
-from convlog.store.engine.sql import lookup, planned, total
+from convlog.store.columns.dictionary import Array
+from convlog.store.columns.frame import Frame
 from convlog.store.questions.declare import question
 from convlog.store.questions.ops import Counts, Kind, Latest, OpName, OpUsage, find_op, op_id
 from convlog.store.reading.lines import History
 from convlog.store.reading.mixes import OpCount, read_mixes
 from convlog.store.reading.periods import Interval, series
 from convlog.store.reading.selection import Selection
-from convlog.store.reading.totals import terms
-from convlog.store.reading.uses import on_side, uses_of
+from convlog.store.reading.uses import counted, on_side
 from convlog.store.schema.names import name
-from convlog.store.schema.tables import mix_ops
-from convlog.store.schema.times import DAY
 
 T = TypeVar("T")
 # For each way in which mixes have the op: models, each with its number of such records.
@@ -86,7 +84,7 @@ def op_detail(
 ) -> OpDetail:
     """One op's counts, by version and by data type."""
     found = find_op(selection, op, kind)
-    return _detail(found, _uses(selection, found, history if latest else None))
+    return _detail(found, _uses(selection, found, latest, history))
 
 
 @question("/ops/{op}/versions", "ops", "op_versions")
@@ -124,7 +122,7 @@ def op_models(
     data_type: DataType = None,
 ) -> list[OpInModel]:
     """The models that use one op."""
-    uses = _uses(selection, find_op(selection, op, kind), history if latest else None)
+    uses = _uses(selection, find_op(selection, op, kind), latest, history)
     records, occurrences = Counter[int](), Counter[int]()
     for count, users in uses.items():
         if total_count := narrowed(count, version, data_type):
@@ -137,11 +135,10 @@ def op_models(
     return sorted(found, key=lambda use: (-use.occurrences, use.project, use.model))
 
 
-def narrowed(count: OpCount | None, version: Version, data_type: DataType) -> int:
+def narrowed(count: OpCount, version: Version, data_type: DataType) -> int:
     """How often an op occurs in a mix at this version and on this type."""
-    forms = count.forms if count else ()
     return sum(
-        n for v, t, n in forms if version in (None, v) and data_type in (None, t or "unknown")
+        n for v, t, n in count.forms if version in (None, v) and data_type in (None, t or "unknown")
     )
 
 
@@ -156,43 +153,34 @@ def op_series(
 ) -> list[OpInPeriod]:
     """One op's use by day, week or month."""
     found = find_op(selection, op, kind)
-    counts = Counter[tuple[int, str]]()
-    rows = _latest_by_day(selection, found, history) if latest else by_day(selection, found)
-    for day, n, occurrences in rows:
-        counts.update({(day, "conversions"): n, (day, "occurrences"): occurrences})
-    days = ((day, measure, n) for (day, measure), n in counts.items() if n)
+    records = counted(selection, found.kind, latest, history)
+    days, counts = records["day"], occurrences(selection, records, found)
+    sums = {"conversions": np.bincount(days, counts > 0), "occurrences": np.bincount(days, counts)}
+    rows = ((int(day), it, int(n[day])) for it, n in sums.items() for day in np.flatnonzero(n))
     return [
         OpInPeriod(start, n["conversions"], n["occurrences"])
-        for start, n in series(days, interval, selection).items()
+        for start, n in series(rows, interval, selection).items()
     ]
 
 
-def by_day(selection: Selection, op: OpName) -> Iterable[tuple[int, int, int]]:
-    """A day, conversions and occurrences. Days repeat, and the counts add up."""
-    c, mix = mix_ops.c, on_side(op.kind, "mix_id")
-    each = select(c.project_id, c.mix_id, total(c.n).label("n")).group_by(c.mix_id, c.project_id)
-    mixes = each.where(c.op_id == op_id(op), *selection.in_projects(mix_ops)).cte()
-    queries = (
-        select(used.c.period, total(used.c.n), total(used.c.n * mixes.c.n))
-        .select_from(lookup(used, mixes, f"{mix}=mix_id"))
-        .group_by(used.c.period)
-        for used in terms(selection, "period", "project_id", mix)
-    )
-    return selection.rows(planned(select(union_all(*queries).subquery()), "hashed"))
+def occurrences(
+    selection: Selection,
+    records: Frame,
+    op: OpName,
+    version: Version = None,
+    data_type: DataType = None,
+) -> Array:
+    """How often each record has the op."""
+    side, wanted = on_side(op.kind), op_id(op)
+    mixes = read_mixes(selection, records.distinct(side))
+    counts = {id_: mix[wanted] for id_, mix in mixes.items() if wanted in mix}
+    totals = {count: narrowed(count, version, data_type) for count in set(counts.values())}
+    by_mix = {id_: totals[count] for id_, count in counts.items()}
+    return records.look_up(side, records.index.dictionaries[side].table(by_mix))
 
 
-def _latest_by_day(
-    selection: Selection, op: OpName, history: History
-) -> Iterable[tuple[int, int, int]]:
-    rows = uses_of(selection, op.kind, history, "ts", "mix_id")
-    mixes = read_mixes(selection, (mix_id for _, mix_id, _ in rows))
-    for ts, mix_id, n in rows:
-        if count := mixes[mix_id].get(op_id(op)):
-            yield ts // DAY, n, n * count.total
-
-
-def _uses(selection: Selection, op: OpName, latest: History | None) -> _Uses:
-    rows = uses_of(selection, op.kind, latest, "model_id", "mix_id")
+def _uses(selection: Selection, op: OpName, latest: bool, history: History) -> _Uses:
+    rows = list(counted(selection, op.kind, latest, history).counts("model_id", on_side(op.kind)))
     mixes, wanted = read_mixes(selection, (mix_id for _, mix_id, _ in rows)), op_id(op)
     uses = defaultdict(list)
     for model, mix_id, n in rows:

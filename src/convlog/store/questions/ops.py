@@ -1,21 +1,22 @@
 """Which ops are used, how often, and by how many models."""
 
-from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 from typing import Annotated, Literal, NamedTuple, get_args
 
+import numpy as np
 from pydantic import BeforeValidator, Field
 
 from convlog.errors import ConvlogError
 from convlog.ops.names import BUILTIN_CODES
 from convlog.ops.toco_names import canonical
 from convlog.ops.variants import DEFAULT_FORMAT
+from convlog.store.columns.frame import Frame, count_rows
 from convlog.store.questions.declare import question
 from convlog.store.reading.lines import History
-from convlog.store.reading.mixes import OpCount, read_mixes
+from convlog.store.reading.mixes import read_mixes
 from convlog.store.reading.selection import Selection
-from convlog.store.reading.uses import uses_of
+from convlog.store.reading.uses import counted, on_side
 from convlog.store.reading.values import AnyCase
 from convlog.store.schema import identity
 from convlog.store.schema.names import name
@@ -67,29 +68,10 @@ def list_ops(
     history: History = "matching",
 ) -> list[OpUsage]:
     """Ops, ranked by occurrences, conversions or models."""
-    # Added up here, since SQL would sort a row for each op of each model to count the models.
-    uses = uses_of(selection, kind, history if latest else None, "model_id", "mix_id")
-    records: dict[int, int] = defaultdict(int)
-    for _, mix_id, n in uses:
-        records[mix_id] += n
-    mixes = read_mixes(selection, records)
-
-    having: dict[OpCount, int] = defaultdict(int)
-    for mix_id, n in records.items():
-        for count in mixes[mix_id].values():
-            having[count] += n
-    occurrences, conversions = Counter[int](), Counter[int]()
-    for count, n in having.items():
-        occurrences[count.op_id] += n * count.total
-        conversions[count.op_id] += n
-    ops_of_model: dict[int, set[int]] = defaultdict(set)
-    for model, mix_id, _ in uses:
-        ops_of_model[model].update(mixes[mix_id])
-    models = Counter(chain.from_iterable(ops_of_model.values()))
     names = selection.op_names
+    counts = _count_ops(selection, counted(selection, kind, latest, history), on_side(kind))
     found = (
-        OpUsage(*names[op][:2], occurrences[op], n, models[op], names[op][2])
-        for op, n in conversions.items()
+        OpUsage(*names[op][:2], total, n, models, names[op][2]) for op, total, n, models in counts
     )
     return sorted(
         (usage for usage in found if kind in (None, usage.kind)),
@@ -101,6 +83,31 @@ def list_ops(
             usage.model_format,
         ),
     )
+
+
+def _count_ops(
+    selection: Selection, records: Frame, side: str
+) -> Iterator[tuple[int, int, int, int]]:
+    """Each op's id, occurrences, conversions and models."""
+    (models, codes), n = count_rows([records["model_id"], records[side]])
+    codes, mix = np.unique(codes, return_inverse=True)
+    ids = records.decode(side, codes)
+    mixes = list(map(read_mixes(selection, ids).__getitem__, ids))
+    # These have an entry for each op of each mix.
+    op_ids, totals = (
+        np.frombuffer(b"".join(each.totals for each in mixes), np.int64).reshape(-1, 2).T
+    )
+    op_ids, op = np.unique(op_ids, return_inverse=True)
+    owner = np.repeat(np.arange(len(mixes)), list(map(len, mixes)))
+    having = np.bincount(mix, n)[owner]
+    sums = (np.bincount(op, each).astype(int).tolist() for each in (having * totals, having))
+
+    # A row of bits for each mix, so that a model's ops are the OR of its mixes'.
+    bits = np.zeros((len(mixes), len(op_ids) // 8 + 1), np.uint8)
+    np.add.at(bits, (owner, op // 8), (128 >> op % 8).astype(np.uint8))
+    by_model = np.bitwise_or.reduceat(bits[mix], np.flatnonzero(np.diff(models, prepend=-1)))
+    users = np.unpackbits(by_model, axis=1, count=len(op_ids)).sum(axis=0).tolist()
+    return zip(op_ids.tolist(), *sums, users, strict=True)
 
 
 def find_op(selection: Selection, text: str, kind: OpKind | None = None) -> OpName:

@@ -8,17 +8,19 @@ from itertools import islice
 from typing import Annotated, Any
 
 from pydantic import Field
-from sqlalchemy import LargeBinary, func, literal_column, or_, select, text, tuple_
+from sqlalchemy import LargeBinary, literal_column, or_, select
 
 from convlog.errors import ConvlogError
+from convlog.store.columns.frame import Frame
+from convlog.store.columns.paging import Position, pages
 from convlog.store.engine.sql import Condition
 from convlog.store.questions.declare import Paging, question
 from convlog.store.reading.assemble import assemble, own_fields
 from convlog.store.reading.contents import Blocker, Contents
+from convlog.store.reading.matching import matching, whole
 from convlog.store.reading.previous import previous_facts
 from convlog.store.reading.selection import NotFound, Selection
 from convlog.store.reading.suggestions import MAX_NAMES_COMPARED, unknown_name
-from convlog.store.reading.totals import totals
 from convlog.store.reading.values import parse_hash, parsed
 from convlog.store.schema import identity, tables, times
 from convlog.store.schema.facts import STATUS_NAMES, Fact, Status
@@ -91,60 +93,41 @@ def list_conversions(
     paging: Paging = Paging(),
 ) -> Iterator[Record]:
     """Conversions, newest first. `hash` leads from a file back to its commit."""
-    return read_records(selection, paging, *_narrowing(hash, fingerprint))
+    return read_records(selection, _listed(selection, hash, fingerprint), paging)
 
 
 def count_conversions(
     selection: Selection, hash: Hash = None, fingerprint: Fingerprint = None
 ) -> int:
     """How long that list is."""
-    if own := _narrowing(hash, fingerprint):
-        query = select(func.count()).select_from(conversions).where(*selection.conditions(), *own)
-        return int(selection.rows(query)[0][0])
-    return sum(n for _, n in selection.rows(select(totals(selection, "status"))))
+    return len(_listed(selection, hash, fingerprint))
 
 
-def _narrowing(hash: Hash, fingerprint: Fingerprint) -> list[Any]:
-    found: list[Any] = [has_hash(parsed("hash", parse_hash, hash))] if hash else []
+def _listed(selection: Selection, hash: Hash, fingerprint: Fingerprint) -> Frame:
     if fingerprint:
-        failure_id = identity.failure_id(stored_name(fingerprint))
-        found += text(tables.FAILED), conversions.c.failure_id == failure_id
-    return found
+        selection = selection.only(failure_id=[identity.failure_id(stored_name(fingerprint))])
+    return matching(selection, *([has_hash(parsed("hash", parse_hash, hash))] if hash else []))
 
 
 def has_hash(start: bytes) -> Condition:
     return or_(*(_starts_with(column, start) for column in tables.HASH_PREFIXES))
 
 
-def start_of(paging: Paging) -> tuple[int, bytes, int] | None:
+def start_of(paging: Paging) -> Position | None:
     """The `position` that a page of conversions starts from, as the facts hold it."""
     key = paging.key(*_POSITION)
     return (key[0], key[1].bytes, key[2]) if key else None
 
 
-def read_records(selection: Selection, paging: Paging, *conditions: Any) -> Iterator[Record]:
-    c, start = conversions.c, start_of(paging)
-    order = (c.ts, c.id, c.project_id)
-    query = select(conversions).where(*selection.conditions(), *conditions).limit(paging.size)
-    query = query.order_by(*(each if paging.backward else each.desc() for each in order))
-    while True:
-        page = query
-        # The first condition repeats the second, in a form that the index can use.
-        if start and paging.backward:
-            page = query.where(c.ts >= start[0], tuple_(*order) > start)
-        elif start:
-            page = query.where(c.ts <= start[0], tuple_(*order) < start)
-        facts = [Fact(*row) for row in selection.rows(page)]
-        yield from describe(selection, facts)
-        if len(facts) < paging.size:
-            return
-        start = facts[-1].ts, facts[-1].id, facts[-1].project_id
+def read_records(selection: Selection, records: Frame, paging: Paging) -> Iterator[Record]:
+    for facts in pages(records, start_of(paging), paging.size, oldest_first=paging.backward):
+        yield from describe(selection, whole(selection, facts))
 
 
 def _starts_with(column: str, digits: bytes) -> Condition:
     indexed = literal_column(tables.HASH_PREFIXES[column], LargeBinary)
-    whole = conversions.c[column].between(digits, digits.ljust(32, b"\xff"))
-    return (indexed == digits[: tables.HASH_PREFIX_BYTES]) & whole
+    exact = conversions.c[column].between(digits, digits.ljust(32, b"\xff"))
+    return (indexed == digits[: tables.HASH_PREFIX_BYTES]) & exact
 
 
 @question(

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, get_args
 from uuid import UUID
 
 from pydantic import Field
-from sqlalchemy import select
+from sqlalchemy import Column, select
 
 from convlog.ops.toco_names import canonical
 from convlog.store.questions.declare import question
@@ -52,9 +52,8 @@ def search(
     def is_exact(match: Match) -> bool:
         return folded(match.name) in (spellings if match.what in ("op", "blocker") else [wanted])
 
-    named = (each for each in _named(selection) if is_exact(each) or wanted in folded(each.name))
     return sorted(
-        {*named, *_by_digits(selection, text.lower())},
+        {*_named(selection, wanted, spellings), *_by_digits(selection, text.lower())},
         key=lambda each: (
             not is_exact(each),
             get_args(What).index(each.what),
@@ -63,15 +62,24 @@ def search(
     )
 
 
-def _named(selection: Selection) -> Iterator[Match]:
+def _named(selection: Selection, part: str, spellings: set[str]) -> Iterator[Match]:
+    """Whatever has that part in its name, and the ops that have one of those spellings."""
     for project, model in selection.model_names.values():
-        yield Match("model", model, project)
+        if part in folded(model):
+            yield Match("model", model, project)
     for op, kind, model_format in selection.op_names.values():
-        yield Match("op", op, kind=kind, model_format=model_format)
-    columns = ("blocker", tables.blockers.c.op), ("branch", tables.lines.c.branch)
-    for what, column in columns:
-        query = select(column).where(*selection.in_projects(column.table)).distinct()
-        yield from (Match(what, value) for (value,) in selection.rows(query))  # type: ignore[arg-type]
+        if part in folded(op) or folded(op) in spellings:
+            yield Match("op", op, kind=kind, model_format=model_format)
+    for op in _distinct(selection, tables.blockers.c.op):
+        if part in folded(op) or folded(op) in spellings:
+            yield Match("blocker", op)
+    branches = _distinct(selection, tables.lines.c.branch)
+    yield from (Match("branch", branch) for branch in branches if part in folded(branch))
+
+
+def _distinct(selection: Selection, column: Column[str]) -> list[str]:
+    query = select(column).where(*selection.in_projects(column.table)).distinct()
+    return [value for (value,) in selection.rows(query)]
 
 
 def _by_digits(selection: Selection, text: str) -> Iterator[Match]:

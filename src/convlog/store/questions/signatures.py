@@ -15,7 +15,7 @@ from convlog.store.reading.cache import ContentCache
 from convlog.store.reading.lines import History
 from convlog.store.reading.mixes import read_mixes
 from convlog.store.reading.selection import Selection
-from convlog.store.reading.uses import uses_of
+from convlog.store.reading.uses import counted, on_side
 from convlog.store.schema.tables import graphs
 from convlog.store.writing.graphs import read_body
 from convlog.store.writing.texts import cut
@@ -51,7 +51,8 @@ def op_signatures(
     """One op's commonest signatures."""
     meant = find_op(selection, op, kind)
     wanted = op_id(meant)
-    uses = uses_of(selection, meant.kind, history if latest else None, "mix_id", "graph_id")
+    columns = on_side(meant.kind), on_side(meant.kind, "graph_id")
+    uses = list(counted(selection, meant.kind, latest, history).counts(*columns))
     mixes = read_mixes(selection, (mix_id for mix_id, _, _ in uses))
     records: dict[_Key, int] = defaultdict(int)
     for mix_id, graph_id, n in uses:

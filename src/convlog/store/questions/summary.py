@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from sqlalchemy import func, select
-
 from convlog.checks.findings import HAS_CUSTOM_OPS
+from convlog.store.columns.frame import Frame
 from convlog.store.questions.declare import question
-from convlog.store.reading.contents import Contents
+from convlog.store.reading.contents import MixFacts, describe_mixes, findings_of, read_summaries
 from convlog.store.reading.lines import History, read_lines
+from convlog.store.reading.matching import matching
 from convlog.store.reading.periods import Interval, series
 from convlog.store.reading.selection import Selection
-from convlog.store.reading.totals import occurring, totals
 from convlog.store.schema.facts import STATUS_NAMES, Status
 
 
@@ -66,30 +65,37 @@ def outcome_fields(counts: Mapping[Status, int]) -> dict[str, Any]:
 @question("/summary", "summary", "summary")
 def summary(selection: Selection, history: History = "matching") -> Summary:
     """How many conversions and models there are, and how the conversions ended."""
-    by_status = selection.rows(select(totals(selection, "status")))
-    counts = Counter({STATUS_NAMES[status]: n for status, n in by_status})
-
-    [(models,)] = selection.rows(
-        select(func.count()).select_from(occurring(selection, "project_id", "model_id"))
-    )
+    records = matching(selection)
+    counts = Counter({STATUS_NAMES[status]: n for status, n in records.counts("status")})
     lines = read_lines(selection, history)
-    outputs = [fact for line in lines if not line.is_inactive for fact in line.outputs]
-    mix = Contents(selection, outputs).mix
-    custom = [fact for fact in outputs if mix(fact).needs_custom]
-    findings = Contents(selection, custom).findings
+    outputs = lines.where(~lines.is_inactive).records("outputs")
+    ids = outputs.distinct("mix_id")
+    mixes = describe_mixes(selection, ids)
+    flex = outputs.having(mix_id=(id_ for id_ in ids if mixes[id_].needs_flex))
+    custom = outputs.having(mix_id=(id_ for id_ in ids if mixes[id_].needs_custom))
     return Summary(
         **outcome_fields(counts),
-        models=models,
-        models_needing_flex=len({fact.model_id for fact in outputs if mix(fact).needs_flex}),
-        models_with_custom_ops=len({f.model_id for f in custom if HAS_CUSTOM_OPS in findings(f)}),
-        inactive_variants=sum(line.is_inactive for line in lines if not line.is_superseded),
+        models=len(records.distinct("model_id")),
+        models_needing_flex=len(flex.distinct("model_id")),
+        models_with_custom_ops=_models_with_custom_ops(selection, custom),
+        inactive_variants=len(lines.current.where(lines.is_inactive)),
     )
+
+
+def _models_with_custom_ops(selection: Selection, outputs: Frame) -> int:
+    """Takes outputs that have one."""
+    summaries, mix = (
+        read_summaries(selection, outputs.distinct("details_id")),
+        MixFacts(needs_custom=True),
+    )
+    ids = (id_ for id_, each in summaries.items() if HAS_CUSTOM_OPS in findings_of(each, mix))
+    return len(outputs.having(details_id=ids).distinct("model_id"))
 
 
 @question("/outcomes", "summary", "outcomes", page_size=1_000)
 def outcomes(selection: Selection, interval: Interval = "day") -> list[OutcomesInPeriod]:
     """Outcomes by day, week or month."""
-    rows = selection.rows(select(totals(selection, "period", "status")))
+    rows = matching(selection).counts("day", "status")
     periods = series(((day, STATUS_NAMES[s], n) for day, s, n in rows), interval, selection)
     return [OutcomesInPeriod(**outcome_fields(n), start=start) for start, n in periods.items()]
 
@@ -104,7 +110,6 @@ def outcomes(selection: Selection, interval: Interval = "day") -> list[OutcomesI
 def model_outcomes(selection: Selection) -> list[OutcomesOfModel]:
     """Outcomes by model: the models that `summary` and `converters` count."""
     counts: dict[tuple[str, str], Counter[Status]] = defaultdict(Counter)
-    rows = selection.rows(select(totals(selection, "project_id", "model_id", "status")))
-    for _, model_id, status, n in rows:
+    for model_id, status, n in matching(selection).counts("model_id", "status"):
         counts[selection.model_names[model_id]][STATUS_NAMES[status]] += n
     return [OutcomesOfModel(*model, **outcome_fields(counts[model])) for model in sorted(counts)]

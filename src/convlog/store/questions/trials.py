@@ -1,24 +1,30 @@
-"""What real runtimes made of each variant's latest output, and the ops that keep it off them."""
+"""What real runtimes made of each variant's latest output."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
+from itertools import compress
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field
 from sqlalchemy import select, text
 
 from convlog.ops.variants import DEFAULT_FORMAT
+from convlog.store.engine.sql import batched
 from convlog.store.questions.declare import question
-from convlog.store.reading.attachments import Stored, read_latest
-from convlog.store.reading.contents import Blocker, Contents
+from convlog.store.reading.attachments import Stored, read_latest, with_attachments
+from convlog.store.reading.contents import Blocker
 from convlog.store.reading.lines import History, Inactive, active_lines
+from convlog.store.reading.matching import whole
 from convlog.store.reading.selection import Selection
 from convlog.store.reading.values import AnyCase
 from convlog.store.schema import tables, times
 from convlog.store.writing.attachments import optional, target_name
 
-MAX_REASONS = 5
+ROWS_AT_A_TIME = 250
 # The format that each of these targets takes. The others take TFLite.
 TARGET_FORMATS = {"executorch": "executorch", "onnxruntime": "onnx"}
 
@@ -89,21 +95,6 @@ class Trial(Outcome, _Subject):
     """One variant's latest output on one target."""
 
 
-@dataclass(frozen=True)
-class FallbackOp:
-    target: str
-    op: str
-    models: int
-    """Those in which it stays on the CPU, or that it stops from loading."""
-    models_not_loading: int
-    only_fallback: int
-    """The models that no other op keeps off the target."""
-    outputs: int
-    reasons: list[str]
-    """The commonest first."""
-    basis: Literal["tried"] = "tried"
-
-
 @question(
     "/trials",
     "targets",
@@ -119,28 +110,84 @@ def list_trials(
     op: KeptOffBy = None,
     history: History = "matching",
     inactive: Inactive = False,
-) -> list[Trial]:
+) -> Iterator[Trial]:
     """Each variant's latest output on each target: its latest trial, or that it has had none."""
-    asked = sorted({target_name(each) for each in (target or "").split(",")} - {""})
-    targets = asked or targets_used(selection)
-    lines = active_lines(selection, history, inactive)
-    outputs = [(line, fact) for line in lines for fact in line.outputs]
-    contents = Contents(selection, (fact for _, fact in outputs))
-    outputs.sort(key=lambda it: (contents.model(it[1]), it[0].variant, it[0].branch, it[1].id))
-    latest = read_latest(selection, (fact for _, fact in outputs), ["trial"])
-    trials = (
-        Trial(
-            *contents.model(fact),
-            line.variant,
-            line.branch,
-            fact.id_text,
-            **vars(outcome(name, latest[fact].trials.get(name))),
-        )
-        for line, fact in outputs
-        for name in targets
-        if name in latest[fact].trials or takes(name, contents.variant(fact)[1])
-    )
-    return [each for each in trials if is_chosen(each, result, op)]
+    outputs = Outputs(selection, target, history, inactive)
+    rows = outputs.trials(outputs.chosen(result, op) if result or op else outputs.rows)
+    return (trial for row in rows for trial in row.values() if is_chosen(trial, result, op))
+
+
+class Outputs:
+    """Each variant's latest output, as rows of the state's records in the order of their names."""
+
+    def __init__(
+        self, selection: Selection, target: str | None, history: History, inactive: bool
+    ) -> None:
+        asked = sorted({target_name(each) for each in (target or "").split(",")} - {""})
+        self._selection, self._targets = selection, asked or targets_used(selection)
+        self._lines = lines = active_lines(selection, history, inactive)
+        self.rows: list[int] = lines.by_name(lines.rows("outputs")).tolist()
+        records = lines.state.records
+        variants = selection.find(tables.variants, records.distinct("variant_id"), "model_format")
+        # By target, which of the state's records are in a format that it takes.
+        self._taken = {
+            name: records.is_in(
+                "variant_id", (k for k, (it,) in variants.items() if takes(name, it))
+            )
+            for name in self._targets
+        }
+
+    @cached_property
+    def tried(self) -> dict[int, dict[str, Trial]]:
+        """By row and target, for the outputs that have had any trial."""
+        records, rows = self._lines.state.records, self.rows if self._targets else []
+        ids = records.decode("id", records["id"][rows])
+        having = with_attachments(self._selection, ids, ["trial"])
+        rows = [row for row, id_ in zip(rows, ids, strict=True) if id_ in having]
+        return dict(zip(rows, self.trials(rows), strict=True))
+
+    @property
+    def results(self) -> dict[str, Counter[str]]:
+        """By target, how many outputs have each result."""
+        found: dict[str, Counter[str]] = defaultdict(Counter)
+        for trial in (trial for row in self.tried.values() for trial in row.values()):
+            found[trial.target][trial.result] += 1
+        untried = [row for row in self.rows if row not in self.tried]
+        for name, is_taken in self._taken.items():
+            found[name] += Counter(not_tried=int(is_taken[untried].sum()))
+        return {name: counts for name, counts in sorted(found.items()) if counts}
+
+    def chosen(self, result: Result | None = None, op: str | None = None) -> list[int]:
+        """The outputs with such a trial, or with a place for one."""
+        mask = np.zeros(len(self._lines.state.records), bool)
+        if not op and result in (None, "not_tried"):
+            mask |= np.any(list(self._taken.values()), axis=0)
+        for row, trials in self.tried.items():
+            mask[row] = any(is_chosen(trial, result, op) for trial in trials.values())
+        return list(compress(self.rows, mask[self.rows]))
+
+    def count_models(self, rows: list[int]) -> int:
+        return len(np.unique(self._lines.state.records["model_id"][rows]))
+
+    def count_left_out(self) -> int:
+        """The variants that have no output, or none that any of the targets takes."""
+        return len(self._lines.current) - len(np.unique(self._lines.state.line[self.chosen()]))
+
+    def trials(self, rows: Sequence[int]) -> Iterator[dict[str, Trial]]:
+        """For each output, by target."""
+        for some in batched(rows if self._targets else (), ROWS_AT_A_TIME):
+            entries = self._lines.entries(some)
+            facts = whole(self._selection, (each.fact for each in entries))
+            latest = {f[:2]: it for f, it in read_latest(self._selection, facts, ["trial"]).items()}
+            names = self._selection.model_names_of(fact.model_id for fact in facts)
+            for row, (fact, variant, branch) in zip(some, entries, strict=True):
+                subject = *names[fact.model_id], variant, branch, fact.id_text
+                tried = latest[fact[:2]].trials
+                yield {
+                    name: Trial(*subject, **vars(outcome(name, tried.get(name))))
+                    for name in self._targets
+                    if name in tried or self._taken[name][row]
+                }
 
 
 def is_chosen(trial: Trial, result: Result | None, op: str | None) -> bool:
@@ -150,47 +197,6 @@ def is_chosen(trial: Trial, result: Result | None, op: str | None) -> bool:
 
 def takes(target: str, model_format: str) -> bool:
     return TARGET_FORMATS.get(target, DEFAULT_FORMAT) == model_format
-
-
-@question("/fallbacks", "targets", "fallbacks", search="op")
-def list_fallbacks(
-    selection: Selection,
-    target: Targets = None,
-    history: History = "matching",
-    inactive: Inactive = False,
-) -> list[FallbackOp]:
-    """Ops ranked by the models that they keep off a target, in trials of the latest outputs."""
-    return rank_fallbacks(list_trials(selection, target, history=history, inactive=inactive))
-
-
-def rank_fallbacks(trials: list[Trial]) -> list[FallbackOp]:
-    by_op, by_model = defaultdict(list), defaultdict(set)
-    for trial in trials:
-        for op in trial.kept_off_by:
-            by_op[trial.target, op].append(trial)
-            by_model[trial.target, trial.project, trial.model].add(op)
-    ranking = []
-    for (target, op), its in by_op.items():
-        models = {(each.project, each.model) for each in its}
-        stopped = {(t.project, t.model) for t in its if any(b.op == op for b in t.blockers)}
-        reasons = Counter(reason for each in its for reason in _reasons(each, op))
-        ranking.append(
-            FallbackOp(
-                target,
-                op,
-                models=len(models),
-                models_not_loading=len(stopped),
-                only_fallback=sum(by_model[target, *model] == {op} for model in models),
-                outputs=len(its),
-                reasons=sorted(reasons, key=lambda it: (-reasons[it], it))[:MAX_REASONS],
-            )
-        )
-    return sorted(ranking, key=lambda it: (-it.models, -it.only_fallback, it.target, it.op))
-
-
-def _reasons(trial: Trial, op: str) -> set[str]:
-    reasons = {each.reason for each in trial.fallbacks if each.op == op}
-    return (reasons | {trial.cause for each in trial.blockers if each.op == op}) - {""}
 
 
 def targets_used(selection: Selection) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field
 
 from convlog.errors import ConvlogError
@@ -13,22 +14,14 @@ from convlog.store.questions.fixes import changes_between
 from convlog.store.questions.ops import Op
 from convlog.store.reading.contents import Contents
 from convlog.store.reading.filters import FILTERS
-from convlog.store.reading.lines import (
-    UNKNOWN_VARIANT,
-    Line,
-    each_line,
-    find_lines,
-    leading,
-    newest,
-    of_variants,
-)
-from convlog.store.reading.lookups import NEVER, nearest
+from convlog.store.reading.lines import leading, newest, of_variants
 from convlog.store.reading.mixes import Mix, read_mixes
+from convlog.store.reading.numbering import UNKNOWN_VARIANT, numbering
 from convlog.store.reading.projects import read_projects
 from convlog.store.reading.selection import Selection
 from convlog.store.reading.values import AnyCase
 from convlog.store.reading.versions import version_key
-from convlog.store.schema.facts import STATUS_NAMES, SUCCEEDED, Fact, Status
+from convlog.store.schema.facts import FINISHED, STATUS_NAMES, SUCCEEDED, ShortFact, Status
 from convlog.store.schema.names import name
 
 Outcome = Literal["newly_failing", "newly_passing", "still_failing", "still_passing"]
@@ -101,7 +94,6 @@ class Comparison:
     """Those that only one of the versions built."""
 
 
-_FINISHED = ("succeeded", "failed", "crashed")
 _OpChangeKey = tuple[int, Any, tuple[int, ...], tuple[int, ...]]
 
 
@@ -233,42 +225,40 @@ def _converter(selection: Selection, base: str, target: str) -> str:
 
 def _pairs(
     selection: Selection, base: str, target: str
-) -> Iterator[tuple[tuple[str, str], list[Fact], list[Fact]]]:
+) -> Iterator[tuple[tuple[str, str], list[ShortFact], list[ShortFact]]]:
     """A variant and a branch, and its latest records under each version.
 
     An upgrade is often tried on a branch, so a side that the branch lacks is the default's.
     """
-    branches, projects = selection.filters.get("branch"), read_projects(selection)
-    builds = find_lines(selection, branches)
-    defaults = find_lines(selection, None) if branches else builds
-    ids = {id_ for each in (builds, defaults) for line in each_line(each) for id_ in line.ids}
-    records = selection.without("line_id", "variant_id").where(status=_FINISHED)
+    lines, projects = numbering(selection), read_projects(selection)
+    records = selection.without("line_id", "variant_id").where(status=FINISHED)
+    timelines = [lines.timelines(records.where(converter_version=[v])) for v in (base, target)]
+    last = [each.last(np.arange(len(lines))) for each in timelines]
+    built = np.flatnonzero(last[0] | last[1])
     sides = [
-        nearest(records.where(converter_version=[version]), ((id_, NEVER) for id_ in ids))
-        for version in (base, target)
+        dict(zip(built.tolist(), each.at(built, times[built]), strict=True))
+        for each, times in zip(timelines, last, strict=True)
     ]
+    builds = lines.builds(built)
 
-    def own(side: int, line: Line | None) -> list[Fact]:
-        return [fact for id_ in line.ids for fact in sides[side][id_, NEVER]] if line else []
-
-    def latest(side: int, variant: str, lines: dict[str, Line]) -> list[Fact]:
+    def latest(side: int, variant: str, its: dict[str, int]) -> list[ShortFact]:
         """A record of no known variant stands for any that has none, or is older than a failure."""
-        facts, unknown = own(side, lines.get(variant)), own(side, lines.get(UNKNOWN_VARIANT))
-        return newest(facts + [fact for fact in unknown if fact.failure_id or not facts])
-
-    for line in of_variants(selection, each_line(builds)):
-        lines = builds[line.model_id, line.branch]
-        built = {variant for variant, each in lines.items() if own(0, each) or own(1, each)}
-        if line.variant not in built or (line.variant == UNKNOWN_VARIANT and len(built) > 1):
-            continue
-        default = defaults[line.model_id, projects[line.project_id].default_branch]
-        old, new = (
-            latest(i, line.variant, lines) or latest(i, line.variant, default) for i in (0, 1)
+        facts = sides[side].get(its.get(variant, -1), [])
+        unknown = sides[side].get(its.get(UNKNOWN_VARIANT, -1))
+        return (
+            newest(facts + [f for f in unknown if f.failure_id or not facts]) if unknown else facts
         )
-        yield (line.variant, line.branch), old, new
+
+    shown = built[(lines.is_chosen & of_variants(selection))[built]]
+    for project_id, model_id, variant, branch in lines.describe(shown):
+        its = builds[model_id, branch]
+        if variant != UNKNOWN_VARIANT or len(its) == 1:
+            default = builds[model_id, projects[project_id].default_branch]
+            old, new = (latest(i, variant, its) or latest(i, variant, default) for i in (0, 1))
+            yield (variant, branch), old, new
 
 
-def _have_ops(*facts: Fact) -> bool:
+def _have_ops(*facts: ShortFact) -> bool:
     return all(fact.mix_id and fact.status == SUCCEEDED for fact in facts)
 
 
@@ -290,8 +280,8 @@ def _model_change(
     contents: Contents,
     variant: str,
     branch: str,
-    old: Fact,
-    new: Fact,
+    old: ShortFact,
+    new: ShortFact,
     ops: Sequence[tuple[str, str, str]],
 ) -> ModelChange:
     """`ops` has the name, kind and change of each op that changed."""

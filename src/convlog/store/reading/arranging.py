@@ -8,12 +8,10 @@ from convlog.store.reading.versions import version_key
 
 T = TypeVar("T")
 
-_SEPARATORS = dict.fromkeys(map(ord, "_- "))
-
 
 def folded(text: str) -> str:
     """Letter case and separators do not count, so that "conv2d" finds CONV_2D."""
-    return text.casefold().translate(_SEPARATORS)
+    return text.casefold().replace("_", "").replace("-", "").replace(" ", "")
 
 
 def searched(rows: Iterable[T], fields: Sequence[str], text: str) -> Iterator[T]:

@@ -11,10 +11,10 @@ from functools import partial
 from typing import Literal, NamedTuple, get_args
 from uuid import UUID
 
-from sqlalchemy import LargeBinary, literal_column, select
+from sqlalchemy import LargeBinary, Text, exists, literal_column, or_, select
 
 from convlog.store.engine.bulk import Key
-from convlog.store.engine.sql import batched, planned
+from convlog.store.engine.sql import batched, planned, same
 from convlog.store.reading.selection import Selection
 from convlog.store.schema import tables
 from convlog.store.schema.facts import Fact
@@ -100,11 +100,28 @@ def _files_built(selection: Selection, commits: set[str]) -> set[tuple[str, byte
     c = conversions.c
     query = select(c.commit_id, c.file_hash, c.project_id).distinct()
     query = planned(query.where(*selection.in_projects(conversions)), "lookups")
+    start = literal_column(tables.COMMIT_PREFIX, Text)  # as in the `commit` filter
     return {
         (commit, file_hash, project_id)
         for some in batched(commits)
-        for commit, file_hash, project_id in selection.rows(query.where(c.commit_id.in_(some)))
+        for commit, file_hash, project_id in selection.rows(
+            query.where(
+                start.in_({each[: tables.COMMIT_PREFIX_CHARS] for each in some}),
+                c.commit_id.concat("").in_(some),
+            )
+        )
     }
+
+
+def with_attachments(
+    selection: Selection, ids: Iterable[bytes], kinds: Sequence[Kind]
+) -> set[bytes]:
+    """Those of these conversions' ids that may have some. Most have none, and this is quicker."""
+    c = conversions.c
+    links = (same(attachments, conversions, f"{link}={column}") for link, column in LINKS.items())
+    has_some = or_(*(exists().where(link, attachments.c.kind.in_(kinds)) for link in links))
+    query = planned(select(c.id).where(has_some, *selection.in_projects(conversions)), "lookups")
+    return {id_ for some in batched(ids) for (id_,) in selection.rows(query.where(c.id.in_(some)))}
 
 
 def find_heads(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from sqlalchemy import select
@@ -43,10 +43,10 @@ class _Graph(NamedTuple):
 _graphs = ContentCache[bytes, _Graph](8 * 1024 * 1024, lambda graph: 400 + len(graph.types))
 
 
-def read_builds(selection: Selection, facts: Iterable[Fact]) -> dict[bytes, Build]:
-    """By id."""
-    facts = list(facts)
-    outputs = [fact for fact in facts if fact.status == SUCCEEDED]
+def read_builds(selection: Selection, judged: list[Fact], others: list[Fact]) -> dict[bytes, Build]:
+    """By id. The others come without their ops, ports and attachments."""
+    facts = [*others, *judged]
+    outputs = {fact for fact in judged if fact.status == SUCCEEDED}
     contents = Contents(selection, facts)
     branches = selection.find(tables.lines, (fact.line_id for fact in facts), "branch")
     mixes = read_mixes(selection, (fact.mix_id for fact in outputs))
@@ -56,6 +56,10 @@ def read_builds(selection: Selection, facts: Iterable[Fact]) -> dict[bytes, Buil
     keys = ((fact.details_id, fact.project_id) for fact in outputs)
     details = dict(bodies(selection.connection, tables.details, keys))
 
+    @cache
+    def op(op_id: int, version: int) -> BuildOp:
+        return BuildOp(*selection.op_names[op_id][:2], version or None)
+
     def build(fact: Fact) -> Build:
         known = fact.id_text, STATUS_NAMES[fact.status], branches[fact.line_id][0], fact.commit_id
         model_format = contents.variant(fact)[1]
@@ -63,15 +67,17 @@ def read_builds(selection: Selection, facts: Iterable[Fact]) -> dict[bytes, Buil
             failure = contents.failure(fact)
             error = _error(failure.cause, map(str, failure.blockers), failure.message)
             return Build(*known, model_format, error=error)
+        if fact not in outputs:
+            return Build(*known, model_format, size_bytes=fact.size_bytes or None)
         graph = graphs.get(fact.graph_id or b"", _Graph())
         record = Conversion.FromString(details[fact.details_id, fact.project_id])
         record.log.MergeFromString(graph.types)
         latest = attached[fact]
-        ops = [
-            BuildOp(*selection.op_names[count.op_id][:2], version or None)
+        ops = (
+            op(count.op_id, version)
             for count in mixes[fact.mix_id].values()
             for version in {version for version, _, _ in count.forms}
-        ]
+        )
         return Build(
             *known,
             contents.mix(fact).model_format or model_format,

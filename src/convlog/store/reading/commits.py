@@ -1,21 +1,24 @@
 """A branch's records at one commit, or its latest, by model and variant."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
+import numpy as np
 from sqlalchemy import func, select
 
-from convlog.store.engine.sql import same
-from convlog.store.reading.lines import Line, each_line, find_lines
-from convlog.store.reading.lookups import NEVER, nearest
+from convlog.store.columns.paging import pages
+from convlog.store.columns.timelines import NEVER
+from convlog.store.reading.matching import matching, whole
+from convlog.store.reading.numbering import numbering
 from convlog.store.reading.selection import Selection
-from convlog.store.schema.facts import INTERRUPTED, SUCCEEDED, Fact
+from convlog.store.schema.facts import FINISHED, INTERRUPTED, SUCCEEDED, Fact, Status
 from convlog.store.schema.tables import conversions, lines
 from convlog.store.schema.times import to_datetime
 
 # The newest commit is looked for among so many records and commits, and not in all of history.
-RECENT_RECORDS = 20_000
+RECORDS_PER_PAGE, RECENT_PAGES = 200, 100
 RECENT_COMMITS = 50
 
 Key = tuple[int, str]  # a model's id, and a variant
@@ -29,19 +32,13 @@ class RecentBranch(NamedTuple):
 
 def recent_branches(selection: Selection) -> list[RecentBranch]:
     """The named branches that have a matching record, the last built first."""
-    c = conversions.c
-    records = selection.without("project_id", "line_id").conditions()
-    last = select(c.ts).where(same(conversions, lines, "line_id"), *records)
-    query = select(
-        lines.c.project_id, lines.c.branch, last.order_by(c.ts.desc()).limit(1).scalar_subquery()
-    )
+    newest = matching(selection).newest(by="line_id")
+    last = dict(zip(newest.values("line_id"), newest.values("ts"), strict=True))
     times: dict[tuple[str, str], int] = {}
-    for project_id, branch, ts in selection.rows(
-        query.where(lines.c.branch != "", *selection.conditions(lines))
-    ):
-        if ts is not None:
+    for id_, (project_id, branch) in selection.find(lines, last, "project_id", "branch").items():
+        if branch:
             key = selection.project_names[project_id], branch
-            times[key] = max(ts, times.get(key, ts))
+            times[key] = max(last[id_], times.get(key, 0))
     found = (RecentBranch(*key, to_datetime(ts)) for key, ts in sorted(times.items()))
     return sorted(found, key=lambda each: each.last_built, reverse=True)
 
@@ -50,48 +47,50 @@ class Branch:
     """Of one project."""
 
     def __init__(self, selection: Selection, name: str) -> None:
-        self._records = selection.keeping("project")
-        self._on_branch = selection.keeping("project", "model").where(branch=[name])
-        found = each_line(find_lines(self._on_branch, [name]))
-        self._lines: dict[int, Line] = {id_: line for line in found for id_ in line.ids}
+        self._records = selection.keeping("project", "model")
+        self._lines = numbering(self._records.where(branch=[name]))
+        numbers = np.flatnonzero(self._lines.is_chosen)
+        about = zip(numbers.tolist(), self._lines.describe(numbers), strict=True)
+        self._keys = {number: (model_id, variant) for number, (_, model_id, variant, _) in about}
 
     @property
     def has_records(self) -> bool:
-        return bool(self._lines)
+        return bool(self._keys)
 
     def newest_commit(self) -> str | None:
         """The one that was first built last, so that building an older one again changes nothing.
 
         None if the newest record has no commit.
         """
-        c = conversions.c
-        query = select(c.commit_id, c.line_id).where(*self._on_branch.conditions())
-        rows = self._on_branch.rows(query.order_by(c.ts.desc()).limit(RECENT_RECORDS))
-        recent = list(dict.fromkeys(commit for commit, line in rows if line in self._lines))
-        if not recent or recent[0] is None:
+        records = self._lines.records(matching(self._records), self._lines.is_chosen)
+        recent: dict[str | None, None] = {}
+        for some in islice(pages(records, None, RECORDS_PER_PAGE), RECENT_PAGES):
+            recent |= dict.fromkeys(fact.commit_id for fact in whole(self._records, some))
+            if len(recent) > RECENT_COMMITS or not next(iter(recent), None):
+                break
+        if not next(iter(recent), None):
             return None
-        known = self._on_branch.where(commit=list(filter(None, recent))[:RECENT_COMMITS])
-        starts = select(func.min(c.ts), c.commit_id).where(*known.conditions())
-        return str(max(map(tuple, known.rows(starts.group_by(c.commit_id))))[1])
+        c = conversions.c
+        known = self._records.where(commit=list(filter(None, recent))[:RECENT_COMMITS])
+        query = select(func.min(c.ts), c.commit_id, c.line_id).where(*known.conditions())
+        rows = self._own(known.rows(query.group_by(c.commit_id, c.line_id)))
+        starts = {commit: ts for ts, commit, _ in sorted(map(tuple, rows), reverse=True)}
+        return str(max(starts, key=lambda commit: (starts[commit], commit)))
 
     def records_of(self, commit: str | None) -> list[Fact]:
         """For None, each line's latest if that has no commit."""
         if commit is None:
             return [fact for fact in self.latest().values() if fact.commit_id is None]
-        query = select(conversions).where(*self._on_branch.where(commit=[commit]).conditions())
-        return [Fact(*row) for row in self._records.rows(query) if row.line_id in self._lines]
+        query = select(conversions).where(*self._records.where(commit=[commit]).conditions())
+        return [Fact(*row) for row in self._own(self._records.rows(query))]
 
     def latest(self, before: Callable[[Key], int] = lambda _: NEVER) -> dict[Key, Fact]:
         """The last that finished, or the last before a time."""
-        bounds = ((id_, before(self._key(id_))) for id_ in self._lines)
-        finished = self._records.where(status=("succeeded", "failed", "crashed"))
-        return self.by_variant(f for facts in nearest(finished, bounds).values() for f in facts)
+        return self._last({key: before(key) for key in self._keys.values()}, *FINISHED)
 
     def last_outputs(self, before: dict[Key, int]) -> dict[Key, Fact]:
         """For each variant given, the last success before its time."""
-        bounds = ((id_, before[key]) for id_ in self._lines if (key := self._key(id_)) in before)
-        outputs = nearest(self._records.where(status=("succeeded",)), bounds)
-        return self.by_variant(fact for facts in outputs.values() for fact in facts)
+        return self._last(before, "succeeded") if before else {}
 
     def by_variant(self, facts: Iterable[Fact]) -> dict[Key, Fact]:
         """The last of each that finished. Of one run's, a failure, or else the largest file."""
@@ -99,8 +98,17 @@ class Branch:
         def rank(fact: Fact) -> tuple[bool, int, bool, int]:
             return fact.status != INTERRUPTED, fact.ts, fact.status != SUCCEEDED, fact.size_bytes
 
-        return {self._key(fact.line_id): fact for fact in sorted(facts, key=rank)}
+        facts = sorted(facts, key=rank)
+        lines = self._lines.of_ids(fact.line_id for fact in facts)
+        return {self._keys[line]: fact for line, fact in zip(lines, facts, strict=True)}
 
-    def _key(self, line_id: int) -> Key:
-        line = self._lines[line_id]
-        return line.model_id, line.variant
+    def _last(self, before: dict[Key, int], *statuses: Status) -> dict[Key, Fact]:
+        numbers = np.array(list(self._keys), int)
+        times = np.array([before.get(key, 0) for key in self._keys.values()], np.int64)
+        timelines = self._lines.timelines(self._records.where(status=statuses))
+        runs = timelines.at(numbers, timelines.last(numbers, times))
+        return self.by_variant(whole(self._records, (fact for run in runs for fact in run)))
+
+    def _own(self, rows: Sequence[Any]) -> list[Any]:
+        lines = self._lines.of_ids(row.line_id for row in rows)
+        return [row for line, row in zip(lines, rows, strict=True) if line in self._keys]

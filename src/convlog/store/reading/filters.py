@@ -22,7 +22,7 @@ from sqlalchemy import (
 )
 
 from convlog.store.engine.sql import Condition, among, one_of
-from convlog.store.reading.projects import on_branches, read_projects
+from convlog.store.reading.projects import EVERY_BRANCH, on_branches, read_projects
 from convlog.store.reading.values import AnyCase, parse_tag, parse_time
 from convlog.store.reading.versions import version_key
 from convlog.store.schema import tables
@@ -42,7 +42,7 @@ _ABBREVIATED = re.compile(r"[0-9a-f]{7,63}")
 @dataclass(frozen=True)
 class Filter:
     name: str
-    column: str  # of the facts. A rollup that lacks it is passed over.
+    column: str  # of the facts: see matching.py
     description: str
     condition: MakeCondition
     metavar: str = "NAME"
@@ -107,14 +107,15 @@ def model(selection: "Selection", table: FromClause, names: Sequence[str]) -> Co
 )
 def branch(selection: "Selection", table: FromClause, names: list[str]) -> Condition:
     """A branch, or `*` for each. With none, counts cover all and state is the default one's."""
-    conditions = on_branches(selection, names)
-    if not conditions:
+    if EVERY_BRANCH in names:
         return true()
     models = selection.keeping("project", "model").conditions(tables.lines)
     # A default branch has most of the records, which a scan reads sooner than an index does.
     defaults = {each.default_branch for each in read_projects(selection).values()}
     indexed = defaults.isdisjoint(names)
-    return among(table, tables.lines, "line_id", *conditions, *models, indexed=indexed)
+    return among(
+        table, tables.lines, "line_id", on_branches(selection, names), *models, indexed=indexed
+    )
 
 
 @_declare("variant_id", menu="Variant", choices=_stored(tables.variants, "name"))
@@ -143,12 +144,10 @@ def commit(_: "Selection", table: FromClause, commits: Sequence[str]) -> Conditi
         # Not parameters, or the index would not be used.
         return func.substr(table.c.commit_id, literal_column("1"), literal_column(str(length)))
 
+    whole = table.c.commit_id.concat("")  # SQLite would fold a plain equality, and miss the index.
     indexed = tables.COMMIT_PREFIX_CHARS
     return start(indexed).in_([each[:indexed] for each in commits]) & or_(
-        *(
-            (start(len(each)) if _ABBREVIATED.fullmatch(each) else table.c.commit_id) == each
-            for each in commits
-        )
+        *((start(len(each)) if _ABBREVIATED.fullmatch(each) else whole) == each for each in commits)
     )
 
 

@@ -1,25 +1,22 @@
-"""Lines of history, and the state of each. A line is one model's variant on one branch.
+"""The lines of history that a selection shows, each with its state."""
 
-One may be several rows of `lines`, which also tell apart formats, CI's records from others, and
-the default branch from no branch. So a change of a project's settings rewrites nothing.
-"""
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Literal, NamedTuple
 
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Annotated, Literal
-
+import numpy as np
 from pydantic import Field
-from sqlalchemy import select
 
-from convlog.store.engine.sql import Condition, lookup
-from convlog.store.reading import lookups
-from convlog.store.reading.projects import EVERY_BRANCH, on_branches, read_projects
+from convlog.store.columns.dictionary import Array
+from convlog.store.columns.frame import Frame
+from convlog.store.reading.matching import matching
+from convlog.store.reading.numbering import Numbering, numbering
+from convlog.store.reading.projects import read_projects
 from convlog.store.reading.selection import Selection
-from convlog.store.reading.totals import occurring
+from convlog.store.reading.state import State, read_state
 from convlog.store.reading.values import AnyCase
-from convlog.store.schema.facts import INTERRUPTED, STATUS_NAMES, SUCCEEDED, Fact
-from convlog.store.schema.tables import lines, variants
+from convlog.store.schema import tables
+from convlog.store.schema.facts import STATUS_NUMBERS, SUCCEEDED, ShortFact
 from convlog.store.schema.times import DAY
 
 History = Annotated[
@@ -32,202 +29,175 @@ History = Annotated[
 ]
 Inactive = Annotated[bool, Field(description="Count inactive variants too.")]
 
-UNKNOWN_VARIANT = ""
+Which = Literal["latest", "finished", "outputs", "inherited", "open_failures"]  # see `State`
+_LISTED: tuple[Which, ...] = "latest", "outputs", "inherited", "open_failures"
 
 
 @dataclass(slots=True)
 class Line:
+    number: int
     project_id: int
     model_id: int
     variant: str
     branch: str
-    ids: list[int] = field(default_factory=list)  # its rows
-    # Enough of its records to tell its state: see `lookups.tails`.
-    facts: list[Fact] = field(default_factory=list)
-    # The failures that were open on the default branch when this line left it.
-    inherited: list[Fact] = field(default_factory=list)
-    parent_ids: list[int] = field(default_factory=list)  # the rows of its variant there
-    start: int = 0  # when it left
-    open_failures: list[Fact] = field(default_factory=list)
-    last_success: int = 0
-    is_inactive: bool = False
+    is_inactive: bool
+    latest: list[ShortFact] = field(default_factory=list)
+    outputs: list[ShortFact] = field(default_factory=list)
+    inherited: list[ShortFact] = field(default_factory=list)
+    open_failures: list[ShortFact] = field(default_factory=list)
 
     def __str__(self) -> str:
         """As users read it."""
         return " on ".join(filter(None, (self.variant or "unknown variant", self.branch)))
 
-    @property
-    def latest(self) -> list[Fact]:
-        """Several, if one run wrote several files to the line. The same goes for the next two."""
-        return newest(self.facts)
+
+class Entry(NamedTuple):
+    """A record, with the names of its line."""
+
+    fact: ShortFact
+    variant: str
+    branch: str
+
+
+@dataclass(frozen=True)
+class Lines:
+    """There may be too many to make an object of each, so narrow or count them first."""
+
+    selection: Selection
+    numbering: Numbering
+    state: State
+    # Masks, by a line's number.
+    is_shown: Array
+    is_inactive: Array
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self.is_shown))
+
+    def __iter__(self) -> Iterator[Line]:
+        return iter(self.at(self.numbers))
 
     @property
-    def finished(self) -> list[Fact]:
-        """Ctrl-C says nothing about whether a model converts."""
-        return newest(fact for fact in self.facts if fact.status != INTERRUPTED)
+    def numbers(self) -> Array:
+        return np.flatnonzero(self.is_shown)
 
     @property
-    def outputs(self) -> list[Fact]:
-        return newest(fact for fact in self.facts if fact.status == SUCCEEDED)
+    def current(self) -> "Lines":
+        """Less those that end in a record of no known variant, if the model has converted since."""
+        return self.where(~(self.state.ends_badly & (self.state.last < self.state.last_success)))
 
-    @property
-    def is_superseded(self) -> bool:
-        """It ends in a record of no known variant, and the model has converted since."""
-        latest = leading(self.latest)
-        return latest.status != SUCCEEDED and latest.ts < self.last_success
+    def where(self, mask: Array) -> "Lines":
+        return replace(self, is_shown=self.is_shown & mask)
+
+    def has(self, which: Which, rows: Array | bool = True) -> Array:
+        """Whether each line has such a record, among a mask of the state's records."""
+        return self.numbering.mask(self.state.line[getattr(self.state, which) & rows])[:-1]
+
+    def having(self, which: Which, rows: Array | bool = True) -> "Lines":
+        return self.where(self.has(which, rows))
+
+    def records(self, which: Which) -> Frame:
+        return self.state.records.at(self.rows(which))
+
+    def leading(self, which: Which) -> Array:
+        """By line, the row of the record that speaks for these, as in `leading`; or -1."""
+        records, line = self.state.records, self.state.line
+        rows = np.flatnonzero(getattr(self.state, which))
+        ranks = (
+            records["id"][rows],
+            records["failure_id"][rows] == 0,
+            records["status"][rows] == SUCCEEDED,
+        )
+        rows = rows[np.lexsort(ranks)]
+        found = np.full(len(self.numbering), -1)
+        lines, first = np.unique(line[rows], return_index=True)
+        found[lines] = rows[first]
+        return found
+
+    def rows(self, which: Which) -> Array:
+        """Of the state's records."""
+        return np.flatnonzero(getattr(self.state, which) & self.is_shown[self.state.line])
+
+    def by_name(self, rows: Array) -> Array:
+        """In the order of project, model, variant, branch and id."""
+        lines = self.state.line[rows]
+        model, branch = self.numbering.name_ranks(self.selection, lines)
+        ids = self.state.records["id"][rows]
+        return rows[np.lexsort((ids, branch, self.numbering.variant[lines], model))]
+
+    def entries(self, rows: Sequence[int]) -> list[Entry]:
+        positions = np.array(rows, int)
+        about = self.numbering.describe(self.state.line[positions])
+        facts = self.state.records.facts_at(positions)
+        return [Entry(fact, *names[2:]) for fact, names in zip(facts, about, strict=True)]
+
+    def at(self, numbers: Array) -> list[Line]:
+        """In the same order."""
+        state, keys = self.state, numbers.tolist()
+        about = zip(
+            keys, self.numbering.describe(numbers), self.is_inactive[numbers].tolist(), strict=True
+        )
+        lines = {number: Line(number, *names, inactive) for number, names, inactive in about}
+        rows = np.flatnonzero(self.numbering.mask(numbers)[state.line])
+        facts, owners = state.records.at(rows).facts(), state.line[rows].tolist()
+        for which in _LISTED:
+            for place in np.flatnonzero(getattr(state, which)[rows]).tolist():
+                getattr(lines[owners[place]], which).append(facts[place])
+        return [lines[number] for number in keys]
 
 
-Builds = dict[tuple[int, str], dict[str, Line]]  # by a model's id and a branch, then by variant
-
-
-def newest(facts: Iterable[Fact]) -> list[Fact]:
+def newest(facts: Iterable[ShortFact]) -> list[ShortFact]:
     facts = list(facts)
     last = max((fact.ts for fact in facts), default=0)
     return [fact for fact in facts if fact.ts == last]
 
 
-def leading(run: Iterable[Fact]) -> Fact:
+def leading(run: list[ShortFact]) -> ShortFact:
     """The record that speaks for a run: a failure, if there was any."""
+    if len(run) == 1:
+        return run[0]
     return min(run, key=lambda fact: (fact.status == SUCCEEDED, not fact.failure_id, fact.id))
 
 
-def active_lines(selection: Selection, history: History, inactive: bool = False) -> list[Line]:
-    return [line for line in read_lines(selection, history) if inactive or not line.is_inactive]
+def active_lines(selection: Selection, history: History, inactive: bool = False) -> Lines:
+    lines = read_lines(selection, history)
+    return lines if inactive else lines.where(~lines.is_inactive)
 
 
-def inactive_lines(selection: Selection) -> list[Line]:
-    if not any(project.inactive_days for project in read_projects(selection).values()):
-        return []
-    return [line for line in read_lines(selection, "all") if line.is_inactive]
+def inactive_lines(selection: Selection) -> Lines:
+    lines = read_lines(selection, "all")
+    return lines.where(lines.is_inactive)
 
 
-def read_lines(selection: Selection, history: History) -> list[Line]:
+def read_lines(selection: Selection, history: History) -> Lines:
     """Those on the default branch, unless the filters name branches."""
-    if history == "matching" or selection.ids:  # A page of models must not be kept.
-        return _read_lines(selection, history)
-    selection = selection.where(since=None)
-    key = repr(sorted(selection.filters.items()))
-    return [*selection.once(key, lambda: _read_lines(selection, "all"))]
-
-
-def _read_lines(selection: Selection, history: History) -> list[Line]:
-    branches = selection.filters.get("branch")
+    lines, branches = numbering(selection), selection.filters.get("branch")
     records = selection.without("variant_id", "line_id")
     if history == "all":
         records = records.keeping("project", "model", "until")
-    builds = find_lines(selection, branches)
-    tails = lookups.tails(records, *_which(selection, branches))
-    for line in each_line(builds):
-        line.facts = [fact for id_ in line.ids for fact in tails.get(id_, ())]
-    if branches:
-        _inherit(selection, records, builds)
-    for variants_ in builds.values():
-        _settle(variants_)
-
-    projects, end = read_projects(selection), selection.end
-    shown = _shown(selection, history, [line for line in each_line(builds) if line.facts])
-    for line in shown:
-        if days := projects[line.project_id].inactive_days:
-            line.is_inactive = line.latest[0].ts < end - days * DAY
-    return shown
+    key = "state", records.key, repr(branches)
+    state = records.once(key, lambda: read_state(records, lines, branches))
+    projects = read_projects(selection).items()
+    ages = {id_: each.inactive_days * DAY for id_, each in projects if each.inactive_days}
+    age = state.records.index.dictionaries["project_id"].table(ages)[lines.project]
+    is_inactive = (age > 0) & (selection.end - state.last > age)
+    found = Lines(selection, lines, state, (state.last > 0) & of_variants(selection), is_inactive)
+    return found if history == "matching" else _shown(selection, found)
 
 
-def find_lines(selection: Selection, branches: list[str] | None) -> Builds:
-    """Every line of the chosen models on these branches, with no records yet."""
-    projects = read_projects(selection)
-    query = select(*lines.c["line_id", "project_id", "model_id", "branch", "from_ci"])
-    query = query.add_columns(variants.c.name).select_from(lookup(lines, variants, "variant_id"))
-    builds: Builds = defaultdict(dict)
-    for id_, project_id, model_id, branch, from_ci, variant in selection.rows(
-        query.where(*_which(selection, branches))
-    ):
-        project = projects[project_id]
-        branch = branch or project.default_branch
-        if from_ci or not (project.ci_only and branch == project.default_branch):
-            line = Line(project_id, model_id, variant, branch)
-            builds[model_id, branch].setdefault(variant, line).ids.append(id_)
-    return builds
-
-
-def each_line(builds: Builds) -> list[Line]:
-    return [line for variants_ in builds.values() for line in variants_.values()]
-
-
-def of_variants(selection: Selection, found: list[Line]) -> list[Line]:
-    """Those that the filters on variants and formats choose."""
+def of_variants(selection: Selection) -> Array:
+    """Whether the filters on variants and formats choose each line."""
+    lines = numbering(selection)
     if "variant_id" not in selection.columns:
-        return found
-    chosen = selection.without("line_id").conditions(lines)
-    ids = {id_ for (id_,) in selection.rows(select(lines.c.line_id).where(*chosen))}
-    return [line for line in found if not ids.isdisjoint(line.ids)]
+        return np.ones(len(lines), bool)
+    return lines.having(matching(selection.keeping("project", "model", "variant", "model_format")))
 
 
-def _which(selection: Selection, branches: list[str] | None) -> list[Condition]:
-    """Every variant, since a success of one may fix a failure of no known variant."""
-    models = selection.without("variant_id", "line_id").conditions(lines)
-    return [*models, *on_branches(selection, branches)]
-
-
-def _settle(variants_: dict[str, Line]) -> None:
-    """A success fixes all before it, and so does a failure that lists its own blockers."""
-    converted = {v: line.outputs[0].ts if line.outputs else 0 for v, line in variants_.items()}
-    for variant, line in variants_.items():
-        success = max(converted.values()) if variant == UNKNOWN_VARIANT else converted[variant]
-        facts = line.inherited + line.facts
-        since = max([success, *(fact.ts for fact in facts if fact.decisive)])
-        line.open_failures = [fact for fact in facts if fact.failure_id and fact.ts >= since]
-        line.last_success = max(line.last_success, success)
-
-
-def _inherit(selection: Selection, records: Selection, builds: Builds) -> None:
-    """A branch's first record follows the last before it on the default branch."""
-    projects, defaults = read_projects(selection), find_lines(selection, None)
-    every = EVERY_BRANCH in selection.filters["branch"]
-    heirs = [
-        (line, defaults[line.model_id, default])
-        for line in each_line(builds)
-        if line.facts
-        and line.branch != (default := projects[line.project_id].default_branch)
-        # Among thousands of branches, only those whose state it can change.
-        and (not every or leading(line.latest).status != SUCCEEDED)
-    ]
-    bounds = ((id_, 0) for line, _ in heirs for id_ in line.ids)
-    first = lookups.nearest(records.keeping("project"), bounds, after=True)
-    forks = []
-    for line, parents in heirs:
-        start = min(fact.ts for id_ in line.ids for fact in first[id_, 0])
-        related = [p for v, p in parents.items() if v == line.variant or UNKNOWN_VARIANT in parents]
-        forks.append((line, start, related))
-    tails = lookups.tails_before(
-        records, ((id_, start) for _, start, related in forks for p in related for id_ in p.ids)
-    )
-    for line, start, related in forks:
-        then = {
-            p.variant: Line(p.project_id, p.model_id, p.variant, p.branch, p.ids) for p in related
-        }
-        for parent in related:
-            then[parent.variant].facts = [f for i in parent.ids for f in tails.get((i, start), ())]
-        _settle(then)
-        if own := then.get(line.variant):
-            line.inherited, line.last_success = own.open_failures, own.last_success
-            line.parent_ids, line.start = own.ids, start
-        # Only to say what the branch has fixed: its success comes after all of these.
-        if line.outputs and line.variant != UNKNOWN_VARIANT and UNKNOWN_VARIANT in then:
-            line.inherited = line.inherited + then[UNKNOWN_VARIANT].open_failures
-
-
-def _shown(selection: Selection, history: History, found: list[Line]) -> list[Line]:
-    found = of_variants(selection, found)
-    if history == "matching":
-        return found
-    ever = selection.where(since=None, status=None)
-    if ever.columns - {"ts", *lines.c.keys()}:
-        ids = {id_ for (id_,) in ever.rows(select(occurring(ever, "line_id")))}
-        found = [line for line in found if not ids.isdisjoint(line.ids)]
+def _shown(selection: Selection, lines: Lines) -> Lines:
+    ever = selection.where(since=None, status=None, branch=None)
+    if ever.columns - {"ts", *tables.lines.c.keys()}:
+        key = "shown", selection.where(since=None, status=None).key
+        lines = lines.where(ever.once(key, lambda: lines.numbering.having(matching(ever))))
     if statuses := selection.filters.get("status"):
-        return [
-            line
-            for line in found
-            if any(STATUS_NAMES[f.status] in statuses for f in line.latest + line.open_failures)
-        ]
-    return found
+        rows = lines.state.records.is_in("status", (STATUS_NUMBERS[each] for each in statuses))
+        return lines.where(lines.has("latest", rows) | lines.has("open_failures", rows))
+    return lines

@@ -1,9 +1,11 @@
 """What each op mix holds."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
+from itertools import chain
 
 from sqlalchemy import select
 
@@ -27,14 +29,23 @@ class OpCount:
     forms: Forms
 
 
-Mix = dict[int, OpCount]  # by the op's id
+class Mix(dict[int, OpCount]):
+    """By the op's id."""
 
-_cache = ContentCache[int, Mix](CACHED_BYTES, lambda mix: 300 + 50 * len(mix))
+    @cached_property
+    def totals(self) -> bytes:
+        """Pairs of an op's id and its count, as 64-bit numbers."""
+        return array(
+            "q", chain.from_iterable((id_, it.total) for id_, it in self.items())
+        ).tobytes()
+
+
+_cache = ContentCache[int, Mix](CACHED_BYTES, lambda mix: 400 + 66 * len(mix))
 
 
 def read_mixes(selection: Selection, mix_ids: Iterable[int]) -> dict[int, Mix]:
     """The id 0, which is no mix, gives an empty one."""
-    return defaultdict(dict, _cache.items(filter(None, mix_ids), partial(_read, selection)))
+    return defaultdict(Mix, _cache.items(filter(None, mix_ids), partial(_read, selection)))
 
 
 def _read(selection: Selection, mix_ids: list[int]) -> dict[int, Mix]:
@@ -45,7 +56,7 @@ def _read(selection: Selection, mix_ids: list[int]) -> dict[int, Mix]:
     for mix_id, op_id, *form in selection.rows(query.where(*selection.in_projects(mix_ops))):
         found[mix_id][op_id].add(tuple(form))
     return {
-        mix_id: {count.op_id: count for count in map(_count, ops, map(frozenset, ops.values()))}
+        mix_id: Mix(zip(ops, map(_count, ops, map(frozenset, ops.values())), strict=True))
         for mix_id, ops in found.items()
     }
 

@@ -3,61 +3,59 @@
 Counts cover the records that match the filters. State comes from each line's whole history.
 """
 
-from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
-from sqlalchemy import func, literal_column, select
+import numpy as np
+from sqlalchemy import Select, case, func, select, true
 
-from convlog.store.engine.sql import Condition, batched, join, same, unindexed
-from convlog.store.reading.lines import History, Line, read_lines
-from convlog.store.reading.lookups import NEVER
-from convlog.store.reading.projects import EVERY_BRANCH, read_projects
+from convlog.store.columns.frame import Frame
+from convlog.store.columns.timelines import NEVER
+from convlog.store.engine.sql import one_of
+from convlog.store.reading.lines import History, Line, Lines, read_lines
+from convlog.store.reading.matching import matching
+from convlog.store.reading.projects import on_branches, with_state
 from convlog.store.reading.selection import Selection
-from convlog.store.reading.totals import occurring
-from convlog.store.schema.facts import STATUS_NAMES, Fact
-from convlog.store.schema.tables import conversions, first_failures, lines, variants
-
-
-@dataclass(slots=True)
-class InModel:
-    conversions: int = 0
-    first: int = NEVER
-    last: int = 0
-    lines: set[tuple[str, str]] = field(default_factory=set)  # variants and branches
-    is_on_branch: bool = False  # one of those that the state is of
-    open_lines: list[Line] = field(default_factory=list)
-
-    def add(self, variant: str, branch: str, first: int, last: int) -> None:
-        self.lines.add((variant, branch))
-        self.first, self.last = min(self.first, first), max(self.last, last)
+from convlog.store.schema.facts import STATUS_NAMES, ShortFact
+from convlog.store.schema.tables import first_failures
 
 
 @dataclass(slots=True)
 class Occurrences:
     failure_id: int
-    models: dict[int, InModel] = field(default_factory=lambda: defaultdict(InModel))
+    conversions: int = 0
+    model_ids: set[int] = field(default_factory=set)
     first: int = NEVER  # on any branch that the counts cover
     first_on_branch: int = NEVER  # on one that the state is of
     is_open: bool = False
     is_back: bool = False
-    last_counted: int = 0
-    uncounted: list[Fact] = field(default_factory=list)  # listed, though outside the filters
+    open_lines: list[Line] = field(default_factory=list)  # of those models
+    last_counted: list[ShortFact] = field(default_factory=list)
+    # Listed, though they may be outside the filters.
+    uncounted: list[tuple[Line, ShortFact]] = field(default_factory=list)
 
-    def stopping(self) -> list[Fact]:
+    @property
+    def latest(self) -> ShortFact:
+        return max([*self.last_counted, *(fact for _, fact in self.uncounted)], key=_recency)
+
+    def stopping(self) -> list[ShortFact]:
         """The records that keep the listed models from converting, newest first."""
-        active = [
-            line for m in self.models.values() for line in m.open_lines if not line.is_inactive
-        ]
-        facts = (fact for line in active for fact in line.open_failures)
+        facts = (f for line in self.open_lines if not line.is_inactive for f in line.open_failures)
         return sorted((f for f in facts if f.failure_id == self.failure_id), key=_recency)[::-1]
 
 
-def failed() -> Condition:
-    """Leads to the index of failures."""
-    return conversions.c.failure_id != literal_column("0")
+def failed(selection: Selection) -> Frame:
+    """The matching records that have a failure."""
+
+    def read() -> Frame:
+        records = matching(selection)
+        return records.where(records["failure_id"] != 0)
+
+    return selection.once(("failed", selection.key), read)
 
 
-def whole_lines(selection: Selection) -> list[Line]:
+def whole_lines(selection: Selection) -> Lines:
     return read_lines(selection.without("failure_id", "status"), "all")
 
 
@@ -66,128 +64,91 @@ def read_occurrences(selection: Selection, history: History) -> dict[int, Occurr
 
     With `history` all, a model that a failure still stops is listed whatever the period.
     """
-    found = _counted(selection)
-    shown = whole_lines(selection)
-    wanted, statuses = selection.ids.get("failure_id"), selection.filters.get("status")
-
-    def include(line: Line, facts: list[Fact]) -> None:
-        for fact in facts:
-            if (not wanted or fact.failure_id in wanted) and (
-                not statuses or STATUS_NAMES[fact.status] in statuses
-            ):
-                each = found.setdefault(fact.failure_id, Occurrences(fact.failure_id))
-                model = each.models[line.model_id]
-                model.add(line.variant, line.branch, fact.ts, fact.ts)
-                model.is_on_branch = True
-                each.first_on_branch = min(each.first_on_branch, fact.ts)
-                each.uncounted.append(fact)
-
-    for line in shown:
-        # What a branch took over from the default one, it has either fixed or still has.
-        include(line, line.inherited + (line.open_failures if history == "all" else []))
-    first_in_line = _date(selection, found)
-    for line in shown:
-        for id_ in {fact.failure_id for fact in line.open_failures} & found.keys():
-            each = found[id_]
-            each.is_open = True
-            own = (first_in_line.get((id_, row), NEVER) for row in line.ids)
-            inherited = (first_in_line.get((id_, row), NEVER) for row in line.parent_ids)
-            first = min([*own, *(time for time in inherited if time < line.start)])
-            each.is_back |= first < line.last_success
-            if line.model_id in each.models:
-                each.models[line.model_id].open_lines.append(line)
-    return {id_: each for id_, each in found.items() if each.first_on_branch < NEVER}
+    return selection.once(
+        ("occurrences", selection.key, history), lambda: _read(selection, history)
+    )
 
 
 def count_elsewhere(selection: Selection) -> int:
     """How many of the matching records' failures were never on a branch that gives the state."""
-    c, branches = first_failures.c, _Branches(selection)
-    query = select(*c["failure_id", "project_id", "branch", "from_ci"]).distinct()
-    query = query.where(*selection.without("line_id").conditions(first_failures))
-    rows = selection.rows(query.where(c.first < (selection.until or NEVER)))
-    listed = {id_ for id_, *line in rows if branches.has_state(*line)}
-    return len(
-        {id_ for (id_,) in selection.rows(select(occurring(selection, "failure_id")))}
-        - listed
-        - {0}
-    )
+    listed = {id_ for id_, (_, on_branch) in _first_seen(selection).items() if on_branch < NEVER}
+    return len(set(failed(selection).distinct("failure_id")) - listed)
 
 
-def _counted(selection: Selection) -> dict[int, Occurrences]:
-    c = conversions.c
-    keys = c.failure_id, c.line_id, c.project_id
-    counts = func.count().label("n"), func.min(c.ts).label("first"), func.max(c.ts).label("last")
-    hits = (
-        select(*keys, *counts).where(failed(), *selection.conditions()).group_by(*keys).subquery()
-    )
-    query = select(*hits.c["failure_id", "project_id", "n", "first", "last"], variants.c.name)
-    query = query.add_columns(*lines.c["model_id", "branch", "from_ci"]).select_from(
-        join(
-            hits,
-            (lines, same(hits, lines, "line_id")),
-            (variants, same(lines, variants, "variant_id")),
-        )
-    )
-    found: dict[int, Occurrences] = {}
-    branches = _Branches(selection)
-    for id_, project, n, first, last, variant, model_id, branch, from_ci in selection.rows(query):
-        each = found.get(id_) or found.setdefault(id_, Occurrences(id_))
-        each.last_counted = max(each.last_counted, last)
-        model = each.models[model_id]
-        model.conversions += n
-        model.add(variant, branch or branches.default(project), first, last)
-        model.is_on_branch |= branches.has_state(project, branch, from_ci)
+def _read(selection: Selection, history: History) -> dict[int, Occurrences]:
+    found, shown = _counted(failed(selection)), whole_lines(selection)
+    wanted, statuses = selection.ids.get("failure_id"), selection.filters.get("status")
+    rows = shown.state.records.is_in("failure_id", wanted) if wanted else True
+    failing = shown.has("open_failures", rows)
+    lines = list(shown.where(failing | shown.has("inherited", rows)))
+    for line in lines:
+        # What a branch took over from the default one, it has either fixed or still has.
+        for fact in line.inherited + (line.open_failures if history == "all" else []):
+            if (not wanted or fact.failure_id in wanted) and (
+                not statuses or STATUS_NAMES[fact.status] in statuses
+            ):
+                each = found.setdefault(fact.failure_id, Occurrences(fact.failure_id))
+                each.model_ids.add(line.model_id)
+                each.first = each.first_on_branch = min(each.first, fact.ts)
+                each.uncounted.append((line, fact))
+    for id_, (first, on_branch) in _first_seen(selection).items() if found else ():
+        if seen := found.get(id_):
+            seen.first = min(seen.first, first)
+            seen.first_on_branch = min(seen.first_on_branch, on_branch)
+    is_back = _back(selection, shown.where(failing))
+    for line in lines:
+        for id_ in {fact.failure_id for fact in line.open_failures} & found.keys():
+            each = found[id_]
+            each.is_open, each.is_back = True, each.is_back or is_back(line, id_)
+            if line.model_id in each.model_ids:
+                each.open_lines.append(line)
+    return {id_: each for id_, each in found.items() if each.first_on_branch < NEVER}
+
+
+def _counted(records: Frame) -> dict[int, Occurrences]:
+    found = {id_: Occurrences(id_, n) for id_, n in records.counts("failure_id")}
+    for id_, models in records.distinct_by("model_id", by="failure_id"):
+        found[id_].model_ids = set(models)
+    for fact in records.newest(by="failure_id").facts():
+        found[fact.failure_id].last_counted.append(fact)
     return found
 
 
-def _date(selection: Selection, found: dict[int, Occurrences]) -> dict[tuple[int, int], int]:
-    """Sets when each was first seen. Returns the same by failure and row of `lines`."""
-    c, branches, by_line = first_failures.c, _Branches(selection), {}
-    query = select(*c["failure_id", "line_id", "project_id", "branch", "from_ci", "first"])
-    query = query.where(*selection.without("line_id").conditions(first_failures))
-    for id_, line_id, project, branch, from_ci, first in selection.rows(query) if found else ():
-        if (each := found.get(id_)) and first < (selection.until or NEVER):
-            by_line[id_, line_id] = first
-            if has_state := branches.has_state(project, branch, from_ci):
-                each.first_on_branch = min(each.first_on_branch, first)
-            if has_state or not branches.chosen or branches.is_default(project, branch):
-                each.first = min(each.first, first)
-    return by_line
+def _back(selection: Selection, failing: Lines) -> Callable[[Line, int], bool]:
+    """Tells whether a line has had a failure before, and converted since."""
+    c, state, lines = first_failures.c, failing.state, failing.numbering
+    numbers = failing.where(state.last_success > 0).numbers
+    ids = lines.ids(np.concatenate([numbers, state.parent[numbers]]))
+    query = _sightings(selection, *c["line_id", "failure_id", "first"]).order_by(c.first.desc())
+    rows = selection.rows(query.where(one_of(c.line_id, ids))) if ids else []
+    owners = lines.of_ids(row[0] for row in rows)
+    firsts = {(owner, id_): first for owner, (_, id_, first) in zip(owners, rows, strict=True)}
+
+    def is_back(line: Line, id_: int) -> bool:
+        n = line.number
+        own, inherited = (firsts.get((int(it), id_), NEVER) for it in (n, state.parent[n]))
+        return bool(
+            min(own, inherited if inherited < state.start[n] else NEVER) < state.last_success[n]
+        )
+
+    return is_back
 
 
-class _Branches:
-    def __init__(self, selection: Selection) -> None:
-        self.chosen, self._projects = selection.filters.get("branch"), read_projects(selection)
-
-    def default(self, project_id: int) -> str:
-        project = self._projects.get(project_id)  # none, if it has been pruned whole
-        return project.default_branch if project else ""
-
-    def is_default(self, project_id: int, branch: str) -> bool:
-        return branch in ("", self.default(project_id))
-
-    def has_state(self, project_id: int, branch: str, from_ci: bool) -> bool:
-        """Whether such a record is on a line whose state the answer gives."""
-        is_default, project = self.is_default(project_id, branch), self._projects.get(project_id)
-        if not project or (is_default and project.ci_only and not from_ci):
-            return False
-        if not self.chosen:
-            return is_default
-        return EVERY_BRANCH in self.chosen or (branch or project.default_branch) in self.chosen
+def _first_seen(selection: Selection) -> dict[int, tuple[int, int]]:
+    """By failure: on any branch that the counts cover, and on one that the state is of."""
+    c, branches = first_failures.c, selection.filters.get("branch")
+    has_state = with_state(selection, branches, first_failures)
+    is_covered = has_state | on_branches(selection, None, first_failures) if branches else true()
+    times = (func.min(case((it, c.first), else_=NEVER)) for it in (is_covered, has_state))
+    query = _sightings(selection, c.failure_id, *times).group_by(c.failure_id)
+    key = "first seen", selection.where(since=None).key
+    return selection.once(key, lambda: {row[0]: row[1:] for row in selection.rows(query)})
 
 
-def latest_facts(selection: Selection, found: dict[int, Occurrences]) -> dict[int, Fact]:
-    """Each failure's latest record, of those that it is listed for."""
-    facts = {id_: list(each.uncounted) for id_, each in found.items()}
-    c = conversions.c
-    query = select(conversions).where(unindexed(c.failure_id) != 0)
-    query = query.where(*selection.without("failure_id").where(since=None, until=None).conditions())
-    for moments in batched({each.last_counted for each in found.values()}):
-        for row in selection.rows(query.where(c.ts.in_(moments))):
-            if row.failure_id in found and row.ts == found[row.failure_id].last_counted:
-                facts[row.failure_id].append(Fact(*row))
-    return {id_: max(some, key=_recency) for id_, some in facts.items()}
+def _sightings(selection: Selection, *columns: Any) -> Select[*tuple[Any, ...]]:
+    query = select(*columns).where(*selection.without("line_id").conditions(first_failures))
+    return query.where(first_failures.c.first < (selection.until or NEVER))
 
 
-def _recency(fact: Fact) -> tuple[int, bytes]:
+def _recency(fact: ShortFact) -> tuple[int, bytes]:
     return fact.ts, fact.id

@@ -6,7 +6,7 @@ It is the same variant's, but for a failure of no known variant, which may be th
 from collections.abc import Iterator
 
 from convlog.store.reading.commits import Key
-from convlog.store.reading.lines import UNKNOWN_VARIANT
+from convlog.store.reading.numbering import UNKNOWN_VARIANT
 from convlog.store.schema.facts import SUCCEEDED, Fact
 
 Facts = dict[Key, Fact]

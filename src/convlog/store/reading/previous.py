@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+import numpy as np
 
-from convlog.store.engine.sql import one_of
-from convlog.store.reading.lines import UNKNOWN_VARIANT, Line, find_lines, leading, newest
-from convlog.store.reading.lookups import nearest
+from convlog.store.reading.lines import leading, newest
+from convlog.store.reading.matching import whole
+from convlog.store.reading.numbering import UNKNOWN_VARIANT, numbering
 from convlog.store.reading.projects import read_projects
 from convlog.store.reading.selection import Selection
-from convlog.store.schema.facts import Fact
-from convlog.store.schema.tables import lines, variants
-
-_FINISHED = ("succeeded", "failed", "crashed")
+from convlog.store.schema import tables
+from convlog.store.schema.facts import FINISHED, Fact, ShortFact
 
 
 def previous_facts(selection: Selection, facts: Sequence[Fact]) -> dict[bytes, Fact]:
@@ -20,40 +18,30 @@ def previous_facts(selection: Selection, facts: Sequence[Fact]) -> dict[bytes, F
 
     A record of no known variant follows any of its model's. If it failed, any follows it.
     """
-    whole = selection.keeping("project").only(model_id=list({fact.model_id for fact in facts}))
-    defaults = {id_: each.default_branch for id_, each in read_projects(whole).items()}
-    query = select(lines.c.line_id, lines.c.branch).where(*whole.conditions(lines))
-    branches = dict(whole.rows(query.where(one_of(lines.c.line_id, {f.line_id for f in facts}))))
-    names = whole.find(variants, (fact.variant_id for fact in facts), "name")
-    builds = find_lines(whole, list({*branches.values(), *defaults.values()}))
+    models = selection.keeping("project").only(model_id=list({fact.model_id for fact in facts}))
+    defaults = {id_: each.default_branch for id_, each in read_projects(models).items()}
+    branches = models.find(tables.lines, (fact.line_id for fact in facts), "branch")
+    variants = models.find(tables.variants, (fact.variant_id for fact in facts), "name")
+    names = {*(branch for (branch,) in branches.values()), *defaults.values()}
+    lines = numbering(models.where(branch=sorted(names)))
+    builds = lines.builds(np.arange(len(lines)))
+    timelines = lines.timelines(models.where(status=FINISHED))
 
-    def related(fact: Fact, branch: str) -> list[Line]:
-        [variant] = names[fact.variant_id]
-        its = builds[fact.model_id, branch or defaults[fact.project_id]].values()
+    def before(fact: Fact, branch: str) -> list[ShortFact]:
+        [variant], its = variants[fact.variant_id], builds[fact.model_id, branch]
+        related = [v for v in its if UNKNOWN_VARIANT in (variant, v) or v == variant]
+        numbers = np.array([its[each] for each in related], int)
+        runs = timelines.at(numbers, timelines.last(numbers, fact.ts))
         return [
-            each
-            for each in its
-            if UNKNOWN_VARIANT in (variant, each.variant) or each.variant == variant
+            earlier
+            for other, run in zip(related, runs, strict=True)
+            for earlier in run
+            if variant in (UNKNOWN_VARIANT, other) or earlier.failure_id
         ]
 
-    found: dict[bytes, Fact] = {}
-    for own_branch in (True, False):
-        waiting = {
-            fact: related(fact, branches[fact.line_id] if own_branch else "")
-            for fact in facts
-            if fact.id not in found
-        }
-        bounds = ((id_, fact.ts) for fact, its in waiting.items() for it in its for id_ in it.ids)
-        before = nearest(selection.keeping("project").where(status=_FINISHED), bounds)
-        for fact, its in waiting.items():
-            [variant] = names[fact.variant_id]
-            earlier = [
-                each
-                for line in its
-                for id_ in line.ids
-                for each in before[id_, fact.ts]
-                if variant in (UNKNOWN_VARIANT, line.variant) or each.failure_id
-            ]
-            if earlier:
-                found[fact.id] = leading(newest(earlier))
-    return found
+    found: dict[bytes, ShortFact] = {}
+    for fact in facts:
+        [branch], default = branches[fact.line_id], defaults[fact.project_id]
+        if earlier := before(fact, branch or default) or before(fact, default):
+            found[fact.id] = leading(newest(earlier))
+    return dict(zip(found, whole(models, found.values()), strict=True))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from sqlalchemy import ColumnElement, or_
+from sqlalchemy import ColumnElement, Table, or_, true
 
 from convlog.store.engine.sql import Condition, one_of
 from convlog.store.schema.tables import default_branches, lines, project_settings
@@ -39,19 +39,32 @@ def read_projects(selection: "Selection") -> dict[int, Project]:
     return projects
 
 
-def on_branches(selection: "Selection", branches: list[str] | None) -> list[Condition]:
-    """Over `lines`. None is each project's default branch, which has those with no branch too."""
+def on_branches(
+    selection: "Selection", branches: list[str] | None, table: Table = lines
+) -> Condition:
+    """None is each project's default branch, which has the records with no branch too."""
     if branches and EVERY_BRANCH in branches:
-        return []
+        return true()
     by_default: dict[str, list[int]] = {}
     for id_, project in read_projects(selection).items():
         by_default.setdefault(project.default_branch, []).append(id_)
-    branch: ColumnElement[str] = lines.c.branch
-    project_id = lines.c.project_id
+    branch: ColumnElement[str] = table.c.branch
+    project_id = table.c.project_id
     if "model_id" in selection.columns:
         branch = branch.concat("")  # keeps SQLite on the index of models, which finds far fewer
     if branches is None:
         own = ((branch == name) & one_of(project_id, ids) for name, ids in by_default.items())
-        return [or_(branch == "", *own)]
+        return or_(branch == "", *own)
     ids = [id_ for name in branches for id_ in by_default.get(name, ())]
-    return [branch.in_(branches) | ((branch == "") & one_of(project_id, ids))]
+    return branch.in_(branches) | ((branch == "") & one_of(project_id, ids))
+
+
+def with_state(
+    selection: "Selection", branches: list[str] | None, table: Table = lines
+) -> Condition:
+    """The same, less the records from outside CI where a project takes its state from CI alone."""
+    condition = on_branches(selection, branches, table)
+    if ci_only := [id_ for id_, each in read_projects(selection).items() if each.ci_only]:
+        is_local = one_of(table.c.project_id, ci_only) & ~table.c.from_ci
+        condition &= ~(is_local & on_branches(selection, None, table))
+    return condition

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, FromClause, Select, Table, select
 
 from convlog.errors import ConvlogError
 from convlog.store.engine.database import Database, check_deadline
-from convlog.store.engine.sql import Condition, batched, one_of, plan_for, unindexed
+from convlog.store.engine.sql import Condition, one_of, plan_for, unindexed
 from convlog.store.reading.filters import FILTERS
 from convlog.store.schema import identity, tables, times
 from convlog.store.schema.tables import conversions
@@ -64,9 +64,18 @@ class Selection:
         ids = {column: ids for column, ids in self.ids.items() if column not in columns}
         return replace(self, filters=filters, ids=ids)
 
+    def forgetful(self) -> "Selection":
+        """What it works out with `once` goes with it, as for one of many pages."""
+        return replace(self, _lookups=dict(self._lookups))
+
     def only(self, **ids: Sequence[int]) -> "Selection":
         """Narrowed to some ids of a column, such as one failure or one page of models."""
         return replace(self, ids={**self.ids, **ids})
+
+    @property
+    def key(self) -> str:
+        """Equal for selections of the same records, to use with `once`."""
+        return repr((sorted(self.filters.items()), sorted(self.ids.items())))
 
     @property
     def projects(self) -> Sequence[str]:
@@ -133,13 +142,15 @@ class Selection:
     def find(self, table: Table, ids: Iterable[int], *columns: str) -> dict[int, Any]:
         """These columns of some rows, by the id that leads the table's key."""
         query = select(table.c[0], *table.c[columns]).where(*self.in_projects(table))
-        pages = (self.rows(query.where(table.c[0].in_(some))) for some in batched(set(ids)))
-        return {row[0]: row[1:] for page in pages for row in page}
+        rows = self.rows(query.where(one_of(table.c[0], ids))) if (ids := set(ids)) else []
+        return {row[0]: row[1:] for row in rows}
 
     def names(self, table: Table, *columns: str, named: Sequence[str] = ()) -> dict[int, Any]:
         """The same for all its rows, or for those with these names."""
         query = select(table.c[0], *table.c[columns]).where(*self.in_projects(table))
         query = query.where(table.c.name.in_(named)) if named else query
+        if "project_id" not in columns:
+            query = query.distinct()  # Each project has its own copy.
         key = table.name, columns, tuple(self.projects), tuple(named)
         return self.once(key, lambda: {row[0]: row[1:] for row in self.rows(query)})
 
@@ -152,6 +163,15 @@ class Selection:
         """Each model's project and name."""
         found = self.names(tables.models, "project_id", "name")
         return {id_: (self.project_names[project], name) for id_, (project, name) in found.items()}
+
+    def model_names_of(self, ids: Iterable[int]) -> dict[int, tuple[str, str]]:
+        """The same for these models at least."""
+        known = self.once("model names", dict[int, tuple[str, str]])
+        found = self.find(tables.models, set(ids) - known.keys(), "project_id", "name")
+        known |= {
+            id_: (self.project_names[project], name) for id_, (project, name) in found.items()
+        }
+        return known
 
     @cached_property
     def converter_names(self) -> dict[int, tuple[str, str]]:

@@ -11,6 +11,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Double,
     Index,
     Integer,
@@ -24,7 +25,9 @@ from sqlalchemy import (
 )
 from sqlalchemy.types import TypeEngine
 
-REVISION = "0005"  # the migration that makes these tables
+from convlog.store.schema.facts import ShortFact
+
+REVISION = "0006"  # the migration that makes these tables
 
 metadata = MetaData(naming_convention={"pk": "pk_%(table_name)s"})
 
@@ -140,24 +143,22 @@ conversions = _table(
 )
 
 _c = conversions.c
+SHORT_COLUMNS: dict[str, ColumnElement[Any]] = {
+    name: _c[name] if name in _c else _c.content_hash.is_not(None) for name in ShortFact._fields
+}
 # Queries spell these exactly so, or neither database would match them to their index.
 FAILED = "failure_id <> 0"
 HASH_PREFIX_BYTES = 2  # so few that PostgreSQL stores each once, with a list of its rows
 COMMIT_PREFIX_CHARS = 4
+COMMIT_PREFIX = f"substr(commit_id, 1, {COMMIT_PREFIX_CHARS})"
 HASH_PREFIXES = {
     column: f"substr({column}, 1, {HASH_PREFIX_BYTES})" for column in ("file_hash", "content_hash")
 }
 
-Index("ix_conversions_time", _c.ts, _c.project_id)
+Index("ix_conversions_time", _c.ts)
 Index("ix_conversions_batch", _c.batch)
-Index("ix_conversions_model", _c.model_id, _c.ts)
-Index("ix_conversions_line", _c.line_id, _c.ts, _c.status, _c.converter_id)
-Index(
-    "ix_conversions_commit",
-    text(f"substr(commit_id, 1, {COMMIT_PREFIX_CHARS})"),
-    _table=conversions,
-)
-Index("ix_conversions_duration", _c.converter_id, _c.duration, _c.ts, _c.project_id)
+Index("ix_conversions_line", _c.line_id, _c.ts)
+Index("ix_conversions_commit", text(COMMIT_PREFIX), _table=conversions)
 Index("ix_conversions_hash", text(HASH_PREFIXES["file_hash"]), _table=conversions)
 Index("ix_conversions_content", text(HASH_PREFIXES["content_hash"]), _table=conversions)
 Index(
@@ -243,55 +244,8 @@ project_settings = _table(
     optional=("default_branch", "inactive_days"),
 )
 
-# The rollups. rollups.py says what each is for.
-_USE: dict[str, _Type] = dict.fromkeys(
-    ("project_id", "model_id", "variant_id", "mix_id", "source_mix_id"), BigInteger
-)
-# Together, since PostgreSQL would pad each to 8 bytes.
-_WHEN: dict[str, _Type] = {"period": Integer, "status": SmallInteger}
-mix_periods = _table(
-    "mix_periods",
-    {**_WHEN, **_USE, "converter_id": BigInteger},
-    n=BigInteger,
-)
-mix_days = _table(
-    "mix_days",
-    {**_WHEN, "project_id": BigInteger, "mix_id": BigInteger},
-    n=BigInteger,
-)
-converter_totals = _table(
-    "converter_totals",
-    {
-        **dict.fromkeys(("converter_id", "project_id", "model_id"), BigInteger),
-        "status": SmallInteger,
-        "timed": Boolean,
-    },
-    n=BigInteger,
-)
-mix_totals = _table("mix_totals", {**_USE, "status": SmallInteger}, n=BigInteger)
-tag_totals = _table(
-    "tag_totals", {"name": Text, "value": Text, **_USE, "status": SmallInteger}, n=BigInteger
-)
-# An empty id is no graph.
-graph_totals = _table(
-    "graph_totals",
-    {
-        **_USE,
-        **dict.fromkeys(("graph_id", "source_graph_id"), LargeBinary),
-        "status": SmallInteger,
-    },
-    n=BigInteger,
-)
-outcomes = _table(
-    "outcomes",
-    {
-        "period": Integer,
-        **dict.fromkeys(("project_id", "converter_id", "failure_id"), BigInteger),
-        "status": SmallInteger,
-        "timed": Boolean,
-    },
-    n=BigInteger,
-)
+# The only rollup: see writing/days.py.
+days = _table("days", _content("day"), n=BigInteger, stamp=BigInteger)
 
 # In these two, a project_id of 0 means every project.
 runtimes = _table("runtimes", {"project_id": BigInteger, "name": Text}, profile=Text)

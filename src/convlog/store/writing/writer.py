@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Table, func, select
 from convlog.store.engine import bulk, locks
 from convlog.store.engine.database import Database
 from convlog.store.schema import tables, times
-from convlog.store.writing import rollups
+from convlog.store.writing import days
 from convlog.store.writing.details import Part
 from convlog.store.writing.graphs import Graph
 from convlog.store.writing.lines import write_lines
@@ -40,8 +40,7 @@ def write(
         _write_graphs(connection, new)
         _write_details(connection, new)
         write_lines(connection, [(r.fact, r.details.build, r.origin) for r in new])
-        tags = {record.fact.details_id: record.details.settings.tags for record in new}
-        rollups.add(connection, [record.fact for record in new], tags)
+        days.add(connection, (record.fact for record in new))
         if finish and new:
             finish(connection, new, batch)
     return [key in added and first[key] == index for index, key in enumerate(keys)]

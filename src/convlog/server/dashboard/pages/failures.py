@@ -15,6 +15,7 @@ from convlog.server.rest.parameters import Filters
 from convlog.store.questions import failures
 from convlog.store.questions.blockers import unblock_plan
 from convlog.store.questions.declare import ask
+from convlog.store.questions.failed_models import failure_models
 from convlog.store.questions.fixes import failure_fixes
 from convlog.store.questions.records import count_conversions
 from convlog.store.reading.lines import active_lines, inactive_lines
@@ -44,8 +45,7 @@ class OneFailure(Filters):
 
 
 def failing_variants(selection: Selection, inactive: bool = False) -> int:
-    lines = active_lines(selection, "all", inactive)
-    return sum(bool(line.open_failures) for line in lines if not line.is_superseded)
+    return len(active_lines(selection, "all", inactive).current.having("open_failures"))
 
 
 def _failures_outside(selection: Selection) -> int:
@@ -61,6 +61,7 @@ def failures_page(visit: Visit, query: Annotated[FailureList, Query()]) -> Respo
         groups = ask(failures.list_failures, selection, **asked)
         shown = [group for group in groups if query.state in (None, group.state)]
         any_status = selection.where(status=None)
+        inactive = inactive_lines(any_status)
         plan = paged(unblock_plan(any_status, "all", query.inactive), query.plan_page, PLAN_STEPS)
         return {
             "groups": paged(shown, query.page, SHORT_PAGE_ROWS),
@@ -69,10 +70,7 @@ def failures_page(visit: Visit, query: Annotated[FailureList, Query()]) -> Respo
             "elsewhere": count_elsewhere(selection),
             "plan": plan,
             "failing": 0 if plan.rows else failing_variants(any_status, query.inactive),
-            "inactive": sum(
-                any(fact.decisive for fact in line.open_failures)
-                for line in inactive_lines(any_status)
-            ),
+            "inactive": len(inactive.having("open_failures", inactive.state.records["decisive"])),
             "outside": _failures_outside(selection),
             "chart": charts.plan(plan.rows) if plan.rows else None,
         }
@@ -94,7 +92,7 @@ def failure_page(visit: Visit, fingerprint: str, query: Annotated[OneFailure, Qu
             "outside": outside(selection, partial(count_conversions, fingerprint=mark)),
             "chart": charts.over_time(days, {"conversions": "alert"}, selection, link),
             "models": paged(
-                failures.failure_models(selection, mark, "all"), query.models_page, SHORT_PAGE_ROWS
+                failure_models(selection, mark, "all"), query.models_page, SHORT_PAGE_ROWS
             ),
             "fixes": paged(failure_fixes(selection, mark), query.fixes_page, SHORT_PAGE_ROWS),
         }

@@ -16,7 +16,7 @@ from convlog.server.dashboard.segments import named
 from convlog.server.dashboard.visit import Values, Visit, outside
 from convlog.server.rest.parameters import Filters
 from convlog.store.questions.declare import ask
-from convlog.store.questions.models import Finding, is_chosen, list_models
+from convlog.store.questions.models import Finding, list_models
 from convlog.store.questions.projects import list_projects
 from convlog.store.questions.records import (
     Record,
@@ -28,6 +28,7 @@ from convlog.store.questions.records import (
     one_model,
     previous,
 )
+from convlog.store.questions.standings import Standings
 from convlog.store.questions.summary import model_outcomes
 from convlog.store.reading.projects import EVERY_BRANCH
 from convlog.store.reading.selection import NotFound, Selection
@@ -61,17 +62,19 @@ class OneModel(History):
 @router.get("/models")
 def models_page(visit: Visit, query: Annotated[ModelList, Query()]) -> Response:
     def answer(selection: Selection) -> Values:
-        every = ask(list_models, selection, history="all", q=query.q, order=query.sort)
-        models = [each for each in every if is_chosen(each, None, query.blocker, query.inactive)]
-        found = (each for each in models if query.inactive or not each.inactive)
-        wanted = [each for each in every if is_chosen(each, query.finding, query.blocker, True)]
-        shown = [m for m in wanted if is_chosen(m, query.finding, query.blocker, query.inactive)]
+        standings = Standings(selection, "all")
+        named = standings.named(query.q)
+        models = named & standings.chosen(None, query.blocker, query.inactive)
+        found = models & (query.inactive | ~standings.is_inactive)
+        wanted = named & standings.chosen(query.finding, query.blocker, True)
+        shown = named & standings.chosen(query.finding, query.blocker, query.inactive)
+        inactive = wanted & standings.is_inactive
         return {
-            "models": paged(shown, query.page),
-            "distinct": len({(each.project, each.model) for each in shown}),
-            "total": len(models),
-            "findings": Counter(code for each in found for code in each.findings),
-            "inactive": sum(m.inactive for m in wanted) if query.finding or query.blocker else 0,
+            "models": paged(standings.places(shown, query.sort), query.page).read(standings.models),
+            "distinct": standings.count_models(shown),
+            "total": models.sum(),
+            "findings": Counter({c: (its & found).sum() for c, its in standings.findings.items()}),
+            "inactive": inactive.sum() if query.finding or query.blocker else 0,
             "outside": 0,
         }
 
@@ -101,21 +104,21 @@ def model_page(visit: Visit, model: str, query: Annotated[OneModel, Query()]) ->
         recent = newest(any_status, MAX_TIMELINE_RECORDS)
         branches = selection.filters.get("branch", [EVERY_BRANCH])
         [project] = list_projects(selection)
-        rows = list(list_models(any_status.where(branch=branches), history="all"))
-        rows.sort(
-            key=lambda row: (row.branch != project.default_branch, -row.start_time.timestamp())
-        )
-        standings = [(row, each) for row in rows for each in row.variants]
+        standings = Standings(any_status.where(branch=branches), "all")
+        places, lines = standings.by_branch()
+        first = next(standings.models(places[:1]), None)
         charted = [
-            r for r in recent if rows and (r.branch or project.default_branch) == rows[0].branch
+            r for r in recent if first and (r.branch or project.default_branch) == first.branch
         ]
         history = query.read(partial(list_conversions, selection), total)
         earlier = previous(selection, history["records"])
         return {
-            "standings": paged(standings, query.variants_page, SHORT_PAGE_ROWS),
+            "standings": paged(lines, query.variants_page, SHORT_PAGE_ROWS).read(
+                standings.variants
+            ),
             "project": selection.projects[0],
             "name": selection.filters["model"][0],
-            "model": rows[0] if rows else None,
+            "model": first,
             "charts": {
                 field: charts.timeline(charted, field, link)
                 for field in ("size_bytes", "op_count", "min_runtime")

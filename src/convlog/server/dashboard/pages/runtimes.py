@@ -13,7 +13,7 @@ from convlog.server.dashboard.responses import page_router
 from convlog.server.dashboard.visit import Values, Visit
 from convlog.server.rest.parameters import Filters
 from convlog.store.managed.runtimes import list_runtimes
-from convlog.store.questions.compatibility import judge
+from convlog.store.questions.verdicts import Judged
 from convlog.store.reading.lines import inactive_lines
 from convlog.store.reading.selection import Selection
 
@@ -56,21 +56,21 @@ def runtimes_page(visit: Visit, query: Annotated[Matrix, Query()]) -> Response:
         asked = dict.fromkeys(map(folded, query.runtime))
         # One project's own profile stays in the address when another project is chosen.
         chosen = [name for name in asked if name in known] or _usual(selection, known)
-        rows, unjudged = judge(selection, chosen, "all", query.inactive)
-        stopped = [row for row in rows if not all(verdict.loads for verdict in row if verdict)]
-        stopped.sort(key=lambda row: sum(verdict.loads for verdict in row if verdict))
-        columns = [[v.loads for row in rows if (v := row[i])] for i in range(len(chosen))]
+        judged = Judged(selection, chosen, "all", query.inactive)
+        rows, stopped = judged.outputs, judged.stopped
         return {
             "known": known,
             "chosen": chosen,
             "missing": [name for name in asked if name not in known],
             "has_room": len(chosen) < MAX_COLUMNS,
-            "loading": [(sum(loads), len(loads)) for loads in columns],
-            "inactive": sum(bool(line.outputs) for line in inactive_lines(selection)),
+            "loading": judged.loading,
+            "inactive": len(inactive_lines(selection).having("outputs")),
             "total": len(rows),
             "stopped": len(stopped),
-            "rows": paged(rows if query.all else stopped, query.page),
-            "unjudged": paged(unjudged, query.unjudged_page, SHORT_PAGE_ROWS),
+            "rows": paged(rows if query.all else stopped, query.page).read(judged.verdicts),
+            "unjudged": paged(judged.left_out, query.unjudged_page, SHORT_PAGE_ROWS).read(
+                judged.reasons
+            ),
             "outside": 0,
         }
 

@@ -1,0 +1,287 @@
+"""Where each model stands on each branch. Only the rows that are shown are worked out whole."""
+
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from convlog.store.columns.dictionary import Array
+from convlog.store.columns.timelines import ranges
+from convlog.store.engine.sql import batched
+from convlog.store.reading.arranging import ordered, searched
+from convlog.store.reading.contents import (
+    Blocker,
+    Contents,
+    describe_mixes,
+    findings_of,
+    read_summaries,
+)
+from convlog.store.reading.lines import History, Line, leading, read_lines
+from convlog.store.reading.matching import matching
+from convlog.store.reading.selection import Selection
+from convlog.store.schema import times
+from convlog.store.schema.facts import STATUS_NAMES, Status
+
+MODELS_AT_A_TIME = 250
+
+_OUTPUT_FIELDS = ("output_id", "size_bytes", "op_count", "quantization", "min_runtime")
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The latest conversion, and then the latest output, which is older if that one failed."""
+
+    status: Status
+    start_time: datetime
+    converter: str
+    converter_version: str
+    cause: str
+    conversion_id: str
+    output_id: str | None
+    size_bytes: int | None
+    op_count: int | None
+    quantization: str
+    min_runtime: str
+    findings: list[str]
+    variant: str
+    inactive: bool
+
+    def __str__(self) -> str:
+        return f"{self.variant or 'unknown'} ({'inactive' if self.inactive else self.status})"
+
+
+@dataclass(frozen=True)
+class _Counted:
+    project: str
+    model: str
+    conversions: int
+
+
+@dataclass(frozen=True)
+class Model(Standing, _Counted):
+    """As its failing variant stands, or else its newest. The findings are those of them all."""
+
+    branch: str
+    variants: list[Standing]
+    blockers: list[Blocker]
+    """The ops that block any of its variants."""
+
+
+class _Sortable(NamedTuple):
+    place: int
+    model: str
+    status: Status
+    start_time: int
+    size_bytes: int | None
+    op_count: int | None
+    min_runtime: str
+
+
+ORDER = _Sortable._fields[1:]
+
+
+class Standings:
+    """Has a place for each model on each branch. Its arrays and masks go by place."""
+
+    def __init__(self, selection: Selection, history: History) -> None:
+        self._selection, self._lines = selection, read_lines(selection, history).current
+        lines, numbering, state = self._lines, self._lines.numbering, self._lines.state
+        # Each place's lines are together, in the order of their variants.
+        self._numbers = numbers = lines.numbers
+        steps = (
+            np.diff(codes[numbers], prepend=-1) for codes in (numbering.model, numbering.branch)
+        )
+        is_first = np.logical_or(*steps)
+        self._bounds = np.append(np.flatnonzero(is_first), len(numbers))
+        self._place = np.cumsum(is_first) - 1  # of each of those lines
+
+        def first_by(*keys: Array) -> Array:
+            order = np.lexsort([*(key[numbers] for key in reversed(keys)), self._place])
+            first: Array = numbers[order[self._bounds[:-1]]]
+            return first
+
+        self._lead = first_by(lines.is_inactive, ~lines.has("open_failures"), -state.last)
+        self.is_inactive: Array = lines.is_inactive[self._lead]
+        # A model stands as its active variants do, or else as the inactive ones.
+        self._counts = np.zeros(len(numbering), bool)
+        self._counts[numbers] = lines.is_inactive[numbers] == self.is_inactive[self._place]
+        # A failure of no known variant leaves the model's output to its newest that has one.
+        has_output = lines.has("outputs") & self._counts
+        newest = first_by(~has_output, -state.last)
+        borrows = (
+            (numbering.variant[self._lead] == 0) & ~has_output[self._lead] & has_output[newest]
+        )
+        self._output = np.where(borrows, newest, self._lead)
+
+    def __len__(self) -> int:
+        return len(self._lead)
+
+    @cached_property
+    def findings(self) -> dict[str, Array]:
+        """By code, the models that have each."""
+        rows = self._lines.where(self._counts).rows("outputs")
+        pairs, which = self._lines.state.records.at(rows).combinations("details_id", "mix_id")
+        settings = read_summaries(self._selection, (id_ for id_, _ in pairs))
+        mixes = describe_mixes(self._selection, (id_ for _, id_ in pairs))
+        having: dict[str, Array] = defaultdict(lambda: np.zeros(len(pairs), bool))
+        for place, (details_id, mix_id) in enumerate(pairs):
+            for code in findings_of(settings[details_id], mixes[mix_id]):
+                having[code][place] = True
+        return {code: self._having(rows[mask[which]]) for code, mask in having.items()}
+
+    def chosen(
+        self, finding: str | None = None, blocker: str = "", inactive: bool = False
+    ) -> Array:
+        """As in the counts of findings and blockers, an inactive model has neither unless asked."""
+        mask: Array = (
+            ~self.is_inactive if (finding or blocker) and not inactive else np.ones(len(self), bool)
+        )
+        if finding:
+            mask &= self.findings.get(finding, False)
+        if blocker:
+            rows = self._lines.where(self._counts).rows("open_failures")
+            failures = self._lines.state.records.at(rows)
+            found = read_summaries(self._selection, failures.distinct("failure_details_id")).items()
+            ids = (id_ for id_, each in found if blocker in map(str, each.blockers))
+            mask &= self._having(rows[failures.is_in("failure_details_id", ids)])
+        return mask
+
+    def named(self, text: str) -> Array:
+        """The models with this text in their names."""
+        mask = np.full(len(self), not text)
+        if text:
+            mask[[row.place for row in searched(self._sortable, ["model"], text)]] = True
+        return mask
+
+    def count_models(self, mask: Array) -> int:
+        return len(np.unique(self._lines.numbering.model[self._lead[mask]]))
+
+    def places(self, mask: Array, order: str = "", after: tuple[str, ...] = ()) -> list[int]:
+        """In that order, and then by project, model and branch, from past the names `after`."""
+        places = np.flatnonzero(mask)
+        model, branch = self._lines.numbering.name_ranks(self._selection, self._lead[places])
+        by_name: list[int] = places[np.lexsort((branch, model))].tolist()
+        if after:
+            by_name = by_name[bisect(by_name, after, key=self._names) :]
+        if not order:
+            return by_name
+        return [
+            row.place for row in ordered(map(self._sortable.__getitem__, by_name), ORDER, order)
+        ]
+
+    def by_branch(self) -> tuple[list[int], list[int]]:
+        """The places, the default branch's first and then the newest; and their lines."""
+        numbering, lead = self._lines.numbering, self._lead
+        is_other = numbering.branch[lead] != numbering.default[lead]
+        places = np.lexsort(
+            (
+                numbering.name_ranks(self._selection, lead)[1],
+                -self._lines.state.last[lead],
+                is_other,
+            )
+        )
+        return places.tolist(), self._lines_of(places).tolist()
+
+    def variants(self, numbers: Sequence[int]) -> list[tuple[str, Standing]]:
+        """Each of these lines' branch, and how it stands."""
+        lines = self._lines.at(np.array(numbers, int))
+        contents = self._contents(lines)
+        return [(line.branch, _standing(contents, line)) for line in lines]
+
+    def models(self, places: Sequence[int]) -> Iterator[Model]:
+        counts = dict(matching(self._selection).counts("model_id")) if places else {}
+        for some in batched(places, MODELS_AT_A_TIME):
+            lines = self._lines.at(self._lines_of(np.array(some)))
+            contents, remaining = self._contents(lines), iter(lines)
+            for place in some:
+                its = list(islice(remaining, self._bounds[place + 1] - self._bounds[place]))
+                yield self._model(contents, place, its, counts.get(its[0].model_id, 0))
+
+    def _model(self, contents: Contents, place: int, lines: list[Line], conversions: int) -> Model:
+        standings = {line.number: _standing(contents, line) for line in lines}
+        lead, output = standings[self._lead[place]], standings[self._output[place]]
+        current = [line for line in lines if line.is_inactive == lead.inactive]
+        failures = (fact for line in current for fact in line.open_failures)
+        fields: dict[str, Any] = vars(lead) | {
+            name: getattr(output, name) for name in _OUTPUT_FIELDS
+        }
+        fields["findings"] = sorted(
+            {c for line in current for c in standings[line.number].findings}
+        )
+        return Model(
+            *contents.model(lines[0].latest[0]),
+            conversions,
+            **fields,
+            branch=lines[0].branch,
+            variants=list(standings.values()),
+            blockers=sorted(
+                {b for fact in failures for b in contents.failure(fact).blockers}, key=str
+            ),
+        )
+
+    @cached_property
+    def _sortable(self) -> list[_Sortable]:
+        records = self._lines.state.records
+        latest, output = (
+            self._lines.leading("latest")[self._lead],
+            self._lines.leading("outputs")[self._output],
+        )
+        model_ids = records.decode("model_id", records["model_id"][latest])
+        mix_ids = records.decode("mix_id", np.where(output < 0, 0, records["mix_id"][output]))
+        sizes = np.where(output < 0, 0, records["size_bytes"][output]).tolist()
+        names, mixes = (
+            self._selection.model_names_of(model_ids),
+            describe_mixes(self._selection, mix_ids),
+        )
+        ends = records["status"][latest].tolist(), records["ts"][latest].tolist()
+        return [
+            _Sortable(
+                place, names[id_][1], STATUS_NAMES[status], ts, size or None, *mixes[mix_id][:2]
+            )
+            for place, (id_, status, ts, size, mix_id) in enumerate(
+                zip(model_ids, *ends, sizes, mix_ids, strict=True)
+            )
+        ]
+
+    def _names(self, place: int) -> tuple[str, ...]:
+        [(_, model_id, _, branch)] = self._lines.numbering.describe(self._lead[[place]])
+        return *self._selection.model_names_of([model_id])[model_id], branch
+
+    def _having(self, rows: Array) -> Array:
+        """The models of these rows of the state's records."""
+        mask = np.zeros(len(self), bool)
+        mask[self._place[self._numbers.searchsorted(self._lines.state.line[rows])]] = True
+        return mask
+
+    def _lines_of(self, places: Array) -> Array:
+        return self._numbers[ranges(self._bounds[places], self._bounds[places + 1])[1]]
+
+    def _contents(self, lines: list[Line]) -> Contents:
+        facts = (fact for line in lines for fact in line.latest + line.outputs + line.open_failures)
+        return Contents(self._selection, facts)
+
+
+def _standing(contents: Contents, line: Line) -> Standing:
+    last, outputs = leading(line.latest), line.outputs
+    output = leading(outputs) if outputs else None
+    return Standing(
+        STATUS_NAMES[last.status],
+        times.to_datetime(last.ts),
+        *contents.converter(last),
+        cause=contents.failure(last).cause,
+        conversion_id=last.id_text,
+        output_id=output.id_text if output else None,
+        size_bytes=output.size_bytes or None if output else None,
+        op_count=contents.mix(output).op_count if output else None,
+        quantization=contents.settings(output).quantization if output else "",
+        min_runtime=contents.mix(output).min_runtime if output else "",
+        findings=sorted({code for each in outputs for code in contents.findings(each)}),
+        variant=line.variant,
+        inactive=line.is_inactive,
+    )

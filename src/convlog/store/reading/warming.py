@@ -1,0 +1,16 @@
+"""Reads what most answers need, so that the first after a start is as quick as the rest."""
+
+from convlog.store.engine.database import Database
+from convlog.store.reading.matching import matching
+from convlog.store.reading.mixes import read_mixes
+from convlog.store.reading.numbering import numbering
+from convlog.store.reading.selection import Selection
+
+MAX_MIXES = 20_000  # about as many as their cache holds
+
+
+def warm_up(db: Database) -> None:
+    with db.read(limited=False) as connection:
+        selection = Selection(connection)
+        numbering(selection)
+        read_mixes(selection, matching(selection).distinct("mix_id")[-MAX_MIXES:])
