@@ -15,6 +15,8 @@ ROLLUPS = (
     "mix_days",
     "outcomes",
 )
+# PostgreSQL gathers no statistics on a table of under 50 rows, and then plans the views badly.
+SMALL = ("projects", "models", "variants", "lines", "converters", "mixes", "failures", "ops")
 NARROWED = {"time": "ts", "line": "line_id, ts"}
 
 
@@ -35,7 +37,11 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("day", "project_id", name="pk_days"),
         sqlite_with_rowid=False,
     )
-    if connection.dialect.name == "postgresql" and is_sharded(connection):
+    if connection.dialect.name != "postgresql":
+        return
+    for table in SMALL:
+        op.execute(f"ALTER TABLE {table} SET (autovacuum_analyze_threshold = 0)")
+    if is_sharded(connection):
         beside = "colocate_with => 'conversions'"
         op.execute(f"SELECT create_distributed_table('days', 'project_id', {beside})")
 
