@@ -3,26 +3,27 @@
 An event is a change in a group's state, so a failure that stops a thousand models raises one.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import select, text
+from sqlalchemy import func, or_, select, text
 
 from convlog.store.engine.bulk import Key
-from convlog.store.engine.sql import batched, planned, unindexed
+from convlog.store.engine.sql import batched, planned, same, unindexed
 from convlog.store.events.arrival import Arrival
 from convlog.store.events.event import Change, EventType
 from convlog.store.events.lines import Line
 from convlog.store.managed.triage import add_triage
 from convlog.store.reading.contents import Contents
+from convlog.store.reading.projects import with_state
 from convlog.store.reading.triage import read_triage
-from convlog.store.schema.facts import Fact
+from convlog.store.schema.facts import SUCCEEDED, Fact
 from convlog.store.schema.names import name
 from convlog.store.schema.tables import FAILED, conversions, first_failures
 
-MODELS_PER_LOOK = 200
+FIRST_LOOK, LATER_LOOKS = 10, 200  # how many models' state to read at a time
+GROUPS_PER_STATEMENT = 200
 
 
 @dataclass
@@ -30,11 +31,12 @@ class _Group:
     failure_id: int
     facts: list[Fact] = field(default_factory=list)  # of the batch, and still open
     opened: list[tuple[Fact, Line]] = field(default_factory=list)  # where it was not open before
-    firsts: dict[int, Any] = field(default_factory=dict)  # rows of `first_failures`, by line
+    firsts: dict[int, int] = field(default_factory=dict)  # when it was first seen, by line
+    suspects: list[int] = field(default_factory=list)  # the models in which it may have been open
     is_known: bool = False  # whether the default branch had it before this batch
 
     def is_back_on(self, line: Line) -> bool:
-        return any(self.firsts[i].first < line.last_success for i in line.ids if i in self.firsts)
+        return any(self.firsts[i] < line.last_success for i in line.ids if i in self.firsts)
 
 
 def failure_changes(arrival: Arrival) -> Iterator[Change]:
@@ -106,20 +108,41 @@ def _groups(arrival: Arrival, facts: list[Fact]) -> dict[Key, _Group]:
 def _add_history(arrival: Arrival, groups: dict[Key, _Group]) -> None:
     selection, c = arrival.selection, conversions.c
     own = {(*_key(r.fact), r.fact.line_id, r.fact.ts) for r in arrival.records}
-    query = planned(select(first_failures).where(*selection.in_projects(first_failures)), "lookups")
-    for some in batched({failure_id for failure_id, _ in groups}):
-        for row in selection.rows(query.where(first_failures.c.failure_id.in_(some))):
-            group = groups.get(key := (row.failure_id, row.project_id))
-            if group and arrival.has_state(row.project_id, row.branch, row.from_ci):
-                group.firsts[row.line_id] = row
-                group.is_known |= (*key, row.line_id, row.first) not in own
+    for row in _sightings(arrival, groups):
+        group = groups[key := (row.failure_id, row.project_id)]
+        group.firsts[row.line_id] = row.first
+        group.is_known |= (*key, row.line_id, row.first) not in own
+        if row.may_be_open:
+            group.suspects.append(row.model_id)
+    # One is usually enough, and it is quicker to read a few for every group at once.
+    arrival.before.of(id_ for group in groups.values() for id_ in group.suspects[:FIRST_LOOK])
     # A date that this batch set may have replaced a later one.
     query = select(*c["failure_id", "project_id", "line_id"]).distinct()
     query = query.where(text(FAILED), unindexed(c.batch) != arrival.batch)
     for some in batched({key[0] for key, group in groups.items() if not group.is_known}):
         for row in selection.rows(planned(query.where(c.failure_id.in_(some)), "lookups")):
-            if group := groups.get((row.failure_id, row.project_id)):
-                group.is_known |= row.line_id in group.firsts
+            if its := groups.get((row.failure_id, row.project_id)):
+                its.is_known |= row.line_id in its.firsts
+
+
+def _sightings(arrival: Arrival, keys: Iterable[Key]) -> Iterator[Any]:
+    """The default branch's rows of `first_failures`, with whether no success has followed there."""
+    c, seen = conversions.c, first_failures.c
+    last = (
+        select(c.ts)
+        .where(same(conversions, first_failures, "line_id"))
+        .order_by(c.ts.desc())
+        .limit(1)
+    )
+    failure = last.where(text(f"conversions.{FAILED}"), c.failure_id == seen.failure_id)
+    success = last.where(c.status == SUCCEEDED, unindexed(c.batch) != arrival.batch)
+    is_last = failure.scalar_subquery() >= func.coalesce(success.scalar_subquery(), 0)
+    query = select(*seen["failure_id", "project_id", "line_id", "model_id", "first"])
+    query = query.add_columns(is_last.label("may_be_open"))
+    query = planned(query.where(with_state(arrival.selection, None, first_failures)), "lookups")
+    for some in batched(keys, GROUPS_PER_STATEMENT):
+        pairs = ((seen.failure_id == id_) & (seen.project_id == project) for id_, project in some)
+        yield from arrival.selection.rows(query.where(or_(*pairs)))
 
 
 def _transition(arrival: Arrival, group: _Group) -> tuple[EventType, Fact] | None:
@@ -128,19 +151,15 @@ def _transition(arrival: Arrival, group: _Group) -> tuple[EventType, Fact] | Non
         return None if was_back else ("failure_back", back[0])
     fact = group.opened[0][0]
     if not group.is_known:
-        is_new = all(arrival.is_recent(row.first) for row in group.firsts.values())
+        is_new = all(map(arrival.is_recent, group.firsts.values()))
         return ("new_failure", fact) if is_new else None
     return None if any(_open_elsewhere(arrival, group)) else ("failure_reopened", fact)
 
 
 def _open_elsewhere(arrival: Arrival, group: _Group) -> Iterator[Line]:
-    """Where it was open before the batch. One is usually enough, so few are read at a time."""
+    """Where it was open before the batch."""
     opened = {id_ for _, line in group.opened for id_ in line.ids}
-    newest: dict[int, int] = defaultdict(int)
-    for row in group.firsts.values():
-        if row.line_id not in opened:
-            newest[row.model_id] = max(newest[row.model_id], row.first)
-    for some in batched(sorted(newest, key=newest.__getitem__, reverse=True), MODELS_PER_LOOK):
+    for some in (group.suspects[:FIRST_LOOK], *batched(group.suspects[FIRST_LOOK:], LATER_LOOKS)):
         for line in arrival.before.of(some):
             if opened.isdisjoint(line.ids) and _is_open(group.failure_id, line):
                 yield line

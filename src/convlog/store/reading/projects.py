@@ -28,6 +28,10 @@ class Project:
 
 def read_projects(selection: "Selection") -> dict[int, Project]:
     """By id. A project may have settings before it has records."""
+    return selection.once(("settings", *selection.projects), lambda: _read_projects(selection))
+
+
+def _read_projects(selection: "Selection") -> dict[int, Project]:
     candidates = selection.small_table(default_branches)
     guessed = {row.project_id: row.branch for row in sorted(candidates, key=lambda r: -r.rank)}
     projects = {
