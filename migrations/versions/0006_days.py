@@ -28,6 +28,7 @@ def upgrade() -> None:
         op.execute(f"DROP INDEX ix_conversions_{name}")
     for name, columns in NARROWED.items():
         op.execute(f"CREATE INDEX ix_conversions_{name} ON conversions ({columns})")
+    op.execute("CREATE INDEX ix_first_failures_line ON first_failures (line_id)")
     op.create_table(
         "days",
         *(

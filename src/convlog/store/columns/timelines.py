@@ -21,18 +21,17 @@ class Timelines:
     """A frame's rows, sorted by line and then time. Each method takes an array of lines."""
 
     def __init__(self, frame: Frame, lines: Array) -> None:
-        """Takes the number of each row's line, or -1 to leave the row out."""
+        """Takes the number of each row's line."""
         self._frame, self._ts = frame, frame["ts"]
         # A key holds a line's number and a row's, so one sort does it.
-        rows = np.flatnonzero(lines >= 0)
-        self._keys = _first_keys(lines[rows])
-        self._keys |= rows
+        self._keys = _first_keys(lines)
+        self._keys |= np.arange(len(lines), dtype=np.int32)
         self._keys.sort()
 
     def only(self, wanted: Array) -> "Timelines":
         """Takes a mask of the frame's rows."""
         some = copy(self)
-        some._keys = self._keys.compress(wanted.take(self._keys & _ROW_MASK))
+        some._keys = self._keys[wanted[self._keys.astype(np.int32)]]  # The cast keeps the row.
         return some
 
     def last(self, lines: Array, before: Times = NEVER) -> Array:

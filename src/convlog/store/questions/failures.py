@@ -14,7 +14,7 @@ from convlog.store.engine.sql import batched
 from convlog.store.questions.declare import question
 from convlog.store.reading.contents import Blocker, Contents
 from convlog.store.reading.lines import History
-from convlog.store.reading.occurrences import Occurrences, failed, read_occurrences
+from convlog.store.reading.occurrences import Occurrences, failed, read_occurrences, seen_on_branch
 from convlog.store.reading.periods import Interval, series
 from convlog.store.reading.projects import EVERY_BRANCH
 from convlog.store.reading.selection import NotFound, Selection
@@ -110,8 +110,11 @@ def occurrences_of(
     selection: Selection, history: History
 ) -> tuple[Selection, dict[int, Occurrences]]:
     """Of one failure. One that the default branch has never had stands as it does on the others."""
-    if "branch" not in selection.filters and not read_occurrences(selection, history):
-        selection = selection.where(branch=[EVERY_BRANCH])
+    if "branch" not in selection.filters and not seen_on_branch(selection):
+        ever = selection.keeping("project", "model")
+        selection = selection.where(branch=[EVERY_BRANCH]).only(
+            model_id=failed(ever).distinct("model_id")
+        )
     return selection, read_occurrences(selection, history)
 
 

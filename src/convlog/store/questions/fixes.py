@@ -98,7 +98,7 @@ def _failure_then_success(selection: Selection) -> list[tuple[ShortFact, ShortFa
     had_it = numbering.having(matching(records))
     had_it |= every.has("inherited", state.records.is_in("failure_id", [failure_id]))
     numbers = every.where(had_it & (state.last_success > 0)).numbers
-    hits = numbering.timelines(records)
+    hits = numbering.timelines(records, numbers)
     own = hits.at(numbers, hits.last(numbers, state.last_success[numbers]))
     inherited = {
         it.number: it.inherited
@@ -112,8 +112,8 @@ def _failure_then_success(selection: Selection) -> list[tuple[ShortFact, ShortFa
 
     # The success is looked for whatever the filters, since it is the difference that matters.
     anywhere = selection.keeping("project", "model", "until").without("failure_id")
-    successes = numbering.timelines(anywhere.where(status=["succeeded"]))
     which, related = numbering.related(np.array(list(failures), int))
+    successes = numbering.timelines(anywhere.where(status=["succeeded"]), related)
     after = np.array([fact.ts for fact in failures.values()], np.int64)[which]
     following: dict[int, list[ShortFact]] = defaultdict(list)
     for place, run in zip(
@@ -133,9 +133,10 @@ def changes_between(contents: Contents, old: ShortFact, new: ShortFact) -> list[
         # Versions and options of different converters cannot be compared.
         return [("converter", None, was, now)]
     before, after = contents.settings(old).options, contents.settings(new).options
+    names = sorted(before.keys() | after.keys()) if before != after else []
     changes: list[Change] = [
         ("option", option, before.get(option), after.get(option))
-        for option in sorted(before.keys() | after.keys())
+        for option in names
         if before.get(option) != after.get(option)
     ]
     if old_version != new_version:

@@ -202,11 +202,14 @@ def takes(target: str, model_format: str) -> bool:
 def targets_used(selection: Selection) -> list[str]:
     """Those on which anything of the chosen projects has been tried, on any branch."""
     table = tables.attachments
-    query = select(table.c.target).distinct()
-    query = query.where(text(tables.IS_TRIAL), *selection.in_projects(table))
+    query = select(table.c.target).where(text(tables.IS_TRIAL), *selection.in_projects(table))
     if selection.until is not None:
         query = query.where(table.c.ts < selection.until)
-    return sorted(target for (target,) in selection.rows(query))
+    # From each to the next in the index, since DISTINCT would read every trial.
+    found, query = list[str](), query.order_by(table.c.target).limit(1)
+    while rows := selection.rows(query.where(table.c.target > found[-1]) if found else query):
+        found.append(rows[0].target)
+    return sorted(found)
 
 
 def outcome(target: str, stored: Stored | None) -> Outcome:

@@ -169,7 +169,7 @@ def compare(selection: Selection, base: str, target: str) -> tuple[Comparison, l
     changes, op_changes = [], defaultdict(set)
     for variant, branch, old, new in pairs:
         ops = []
-        if _have_ops(old, new):
+        if _have_ops(old, new) and old.mix_id != new.mix_id:
             ops = _op_changes(mixes[old.mix_id], mixes[new.mix_id])
         for op in ops:
             op_changes[op].add(new.model_id)
@@ -289,8 +289,10 @@ def _model_change(
     was, now = contents.mix(old).min_runtime, contents.mix(new).min_runtime
     # With no lowest runtime, a new builtin or version is one that no listed release has.
     newer = any(kind == "builtin" and change in ("added", "version") for _, kind, change in ops)
-    newer = newer or bool(set(contents.features(new)) - set(contents.features(old)))
-    raised = bool(was) and (version_key(now) > version_key(was) if now else newer)
+    if was and not now:
+        raised = newer or bool(set(contents.features(new)) - set(contents.features(old)))
+    else:
+        raised = bool(was) and version_key(now) > version_key(was)
     outside = sorted({op for op, kind, change in ops if kind != "builtin" and change == "added"})
     return ModelChange(
         *contents.model(new),

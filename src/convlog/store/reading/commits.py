@@ -14,7 +14,7 @@ from convlog.store.reading.matching import matching, whole
 from convlog.store.reading.numbering import numbering
 from convlog.store.reading.selection import Selection
 from convlog.store.schema.facts import FINISHED, INTERRUPTED, SUCCEEDED, Fact, Status
-from convlog.store.schema.tables import conversions, lines
+from convlog.store.schema.tables import conversions
 from convlog.store.schema.times import to_datetime
 
 # The newest commit is looked for among so many records and commits, and not in all of history.
@@ -33,14 +33,18 @@ class RecentBranch(NamedTuple):
 def recent_branches(selection: Selection) -> list[RecentBranch]:
     """The named branches that have a matching record, the last built first."""
     newest = matching(selection).newest(by="line_id")
-    last = dict(zip(newest.values("line_id"), newest.values("ts"), strict=True))
-    times: dict[tuple[str, str], int] = {}
-    for id_, (project_id, branch) in selection.find(lines, last, "project_id", "branch").items():
-        if branch:
-            key = selection.project_names[project_id], branch
-            times[key] = max(last[id_], times.get(key, 0))
-    found = (RecentBranch(*key, to_datetime(ts)) for key, ts in sorted(times.items()))
-    return sorted(found, key=lambda each: each.last_built, reverse=True)
+    codes, dictionaries = newest["line_id"][::-1], newest.index.dictionaries
+    table = newest.index.lines.columns(selection.connection, codes)
+    project, branch = table["project_id"][codes], table["branch"][codes]
+    _, first = np.unique(project.astype(np.int64) << 32 | branch, return_index=True)
+    first = first[branch[first] != 0]
+    found = zip(
+        (-newest["ts"][::-1][first]).tolist(),
+        map(selection.project_names.__getitem__, dictionaries["project_id"].decode(project[first])),
+        dictionaries["branch"].decode(branch[first]),
+        strict=True,
+    )
+    return [RecentBranch(project, name, to_datetime(-ts)) for ts, project, name in sorted(found)]
 
 
 class Branch:
@@ -105,7 +109,7 @@ class Branch:
     def _last(self, before: dict[Key, int], *statuses: Status) -> dict[Key, Fact]:
         numbers = np.array(list(self._keys), int)
         times = np.array([before.get(key, 0) for key in self._keys.values()], np.int64)
-        timelines = self._lines.timelines(self._records.where(status=statuses))
+        timelines = self._lines.timelines(self._records.where(status=statuses), numbers[times > 0])
         runs = timelines.at(numbers, timelines.last(numbers, times))
         return self.by_variant(whole(self._records, (fact for run in runs for fact in run)))
 

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from convlog.store.columns.dictionary import Array
 from convlog.store.columns.frame import Frame
+from convlog.store.reading.filters import FILTERS
 from convlog.store.reading.matching import matching
 from convlog.store.reading.numbering import Numbering, numbering
 from convlog.store.reading.projects import read_projects
@@ -189,7 +190,8 @@ def of_variants(selection: Selection) -> Array:
     lines = numbering(selection)
     if "variant_id" not in selection.columns:
         return np.ones(len(lines), bool)
-    return lines.having(matching(selection.keeping("project", "model", "variant", "model_format")))
+    names = (name for name, each in FILTERS.items() if each.column == "variant_id")
+    return lines.having(matching(selection.keeping("project", "model", *names)))
 
 
 def _shown(selection: Selection, lines: Lines) -> Lines:

@@ -85,8 +85,10 @@ class Numbering:
         """The frame's rows that are on these lines, given as a mask."""
         return frame.choose("line_id", np.append(lines, False).take(self._by_code))
 
-    def timelines(self, selection: Selection) -> Timelines:
-        records = matching(selection)
+    def timelines(self, selection: Selection, lines: Array | None = None) -> Timelines:
+        """Of these lines at least, or of all."""
+        wanted = np.ones(len(self), bool) if lines is None else self.mask(lines)[:-1]
+        records = self.records(matching(selection), wanted)
         return Timelines(records, self.of(records))
 
     def related(self, lines: Array) -> tuple[Array, Array]:

@@ -71,8 +71,12 @@ def read_occurrences(selection: Selection, history: History) -> dict[int, Occurr
 
 def count_elsewhere(selection: Selection) -> int:
     """How many of the matching records' failures were never on a branch that gives the state."""
-    listed = {id_ for id_, (_, on_branch) in _first_seen(selection).items() if on_branch < NEVER}
-    return len(set(failed(selection).distinct("failure_id")) - listed)
+    return len(set(failed(selection).distinct("failure_id")) - seen_on_branch(selection))
+
+
+def seen_on_branch(selection: Selection) -> set[int]:
+    """The failures that a branch which gives the state has ever had."""
+    return {id_ for id_, (_, on_branch) in _first_seen(selection).items() if on_branch < NEVER}
 
 
 def _read(selection: Selection, history: History) -> dict[int, Occurrences]:

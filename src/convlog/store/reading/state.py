@@ -71,6 +71,8 @@ def read_state(records: Selection, lines: Numbering, branches: list[str] | None)
     frame, every = matching(records), np.arange(len(lines))
     if (lines.branch == lines.default).all():  # No line has a parent, whose past it might need.
         frame = _since_last_success(frame, lines)
+    else:
+        frame = lines.records(frame, np.ones(len(lines), bool))
     history = _History(lines, frame)
     ends = history.ends(every)
     last = np.where(lines.is_chosen, history.every.last(every), 0)
@@ -88,7 +90,7 @@ def read_state(records: Selection, lines: Numbering, branches: list[str] | None)
     last_success = ends.success.copy()
     if heirs.any():
         which = np.flatnonzero(heirs)
-        start[which] = lines.timelines(records.keeping("project", "model")).first(which)
+        start[which] = _first_times(matching(records.keeping("project", "model")), lines)[which]
         parent[which] = lines.on_default_branch(which, lines.variant[which])
         which = np.flatnonzero(parent >= 0)
         success, pairs = _open_then(history, which, parent[which], start[which])
@@ -129,6 +131,13 @@ def _since_last_success(records: Frame, lines: Numbering) -> Frame:
         waiting[lines.of(piece)[piece["status"] == SUCCEEDED]] = False
         kept = piece + kept
     return kept
+
+
+def _first_times(records: Frame, lines: Numbering) -> Array:
+    found = np.full(len(lines) + 1, NEVER)  # The last takes the records of no line.
+    for piece in records.newest_first(ROWS_AT_A_TIME):
+        np.minimum.at(found, lines.of(piece), piece["ts"])
+    return found
 
 
 def _open_then(

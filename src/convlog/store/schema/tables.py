@@ -227,6 +227,7 @@ first_failures = _table(
     first=BigInteger,
     **_LINE,
 )
+Index("ix_first_failures_line", first_failures.c.line_id)
 # The candidates for a project's default branch, of which the lowest rank wins.
 default_branches = _table(
     "default_branches",
