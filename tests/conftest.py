@@ -8,6 +8,7 @@ from convlog.client.recording import ci
 from tests.support.needs import MISSING
 
 pytest_plugins = ["tests.support.databases", "tests.support.service", "tests.support.guard"]
+pytest.register_assert_rewrite("tests.store.questions")
 
 settings.register_profile(
     "seeded",

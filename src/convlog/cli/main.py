@@ -30,7 +30,7 @@ EXTRAS = {
     "pyarrow": "parquet",
     **dict.fromkeys(("alembic", "fastapi", "fastapi_offline", "grpc_health", "jinja2"), "server"),
     **dict.fromkeys(("grpc_reflection", "plotly", "prometheus_client", "psycopg"), "server"),
-    **dict.fromkeys(("pydantic", "sqlalchemy", "starlette"), "server"),
+    **dict.fromkeys(("numpy", "pydantic", "sqlalchemy", "starlette"), "server"),
     **dict.fromkeys(("anyio", "httptools", "uvicorn", "cachetools", "packaging"), "server"),
     **dict.fromkeys(("apprise", "pythonjsonlogger", "standardwebhooks"), "server"),
 }
