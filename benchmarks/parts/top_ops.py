@@ -31,8 +31,9 @@ _FACTS = "SELECT ts, model, mix_id FROM conversions JOIN model_numbers USING (mo
 _MIXES = """SELECT DISTINCT mix_id, op, CAST(sum(n) AS integer) AS n
     FROM mix_ops JOIN op_numbers USING (op_id) GROUP BY project_id, mix_id, op"""
 _OP_ROWS = (
+    # CROSS JOIN fixes SQLite's order, which would otherwise pair every mix with every model.
     f"""CREATE TABLE IF NOT EXISTS op_rows AS SELECT ts, model, op, n
-    FROM ({_FACTS}) AS facts JOIN ({_MIXES}) AS counts USING (mix_id)""",
+    FROM ({_FACTS}) AS facts CROSS JOIN ({_MIXES}) AS counts WHERE counts.mix_id = facts.mix_id""",
     # It covers the query, and is in the order of its groups.
     "CREATE INDEX IF NOT EXISTS op_rows_by_op ON op_rows (op, model, ts, n)",
 )
