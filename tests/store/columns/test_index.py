@@ -12,6 +12,7 @@ from convlog.store.columns.paging import pages, position_of
 from convlog.store.engine.database import Database
 from convlog.store.maintenance.rebuild import rebuild
 from convlog.store.maintenance.retention import delete_model, prune
+from convlog.store.reading import warming
 from convlog.store.reading.matching import matching
 from convlog.store.reading.selection import NotFound, reading
 from convlog.store.schema.facts import ShortFact
@@ -29,13 +30,23 @@ def assert_same(selection):
     assert [fact.ts for fact in facts] == sorted(fact.ts for fact in facts)
 
 
+def count_and_reads(db):
+    statements = []
+    with reading(db) as selection:
+        event.listen(
+            selection.connection, "before_cursor_execute", lambda *it: statements.append(it[2])
+        )
+        return len(matching(selection)), sum("FROM conversions" in each for each in statements)
+
+
 def check(db):
     with reading(db) as selection:
         assert_same(selection)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_it_follows_what_another_process_writes_and_deletes(db, database_url, seed):
+def test_it_follows_what_another_process_writes_and_deletes(db, database_url, seed, monkeypatch):
+    monkeypatch.setattr("convlog.store.columns.index.BUSY_DAY", seed * 2)
     random = Random(seed)
     with Database(database_url) as other:
 
@@ -99,13 +110,18 @@ def test_only_what_has_changed_is_read_again(db):
     store(db, *(converted("m", START + day * DAY, "ADD") for day in range(30)))
     check(db)
     store(db, converted("m", START + 5 * DAY, "MUL"))
-    statements = []
-    with reading(db) as selection:
-        event.listen(
-            selection.connection, "before_cursor_execute", lambda *it: statements.append(it[2])
-        )
-        assert len(matching(selection)) == 31
-    assert sum("FROM conversions" in each for each in statements) == 1
+    assert count_and_reads(db) == (31, 1)
+
+
+def test_a_writer_reads_a_long_backlog_so_that_no_query_has_to(db, database_url, monkeypatch):
+    monkeypatch.setattr(warming, "MIN_BACKLOG", 5)
+    check(db)
+    with Database(database_url) as other:
+        backlog = warming.Backlog(other)
+        for count, reads in ((4, 4), (8, 0)):
+            store(db, *(converted("m", START + day * DAY, "ADD") for day in range(4)))
+            backlog.add(4)
+            assert count_and_reads(db) == (count, reads)
 
 
 def test_numbers_of_any_size_and_ids_that_end_in_zeros_come_back_whole(db):

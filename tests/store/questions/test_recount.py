@@ -41,6 +41,7 @@ FILTERS_PER_HISTORY = 10
 # Lowered, these take a short history down the paths of a long one.
 LIMITS = (
     "columns.frame.MAX_COUNTERS",
+    "columns.index.BUSY_DAY",
     "columns.index.ROWS_PER_FETCH",
     "columns.line_rows.ROWS_PER_STATEMENT",
     "engine.sql.MAX_LISTED_IDS",

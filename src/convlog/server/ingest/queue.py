@@ -24,6 +24,7 @@ from convlog.server.problems import Problem, problem_of
 from convlog.store.engine.bulk import Key
 from convlog.store.engine.database import Database
 from convlog.store.events.raising import ingest_attachments, ingest_conversions
+from convlog.store.reading.warming import Backlog
 from convlog.wire.limits import MAX_BATCH_RECORDS
 from convlog.wire.messages import IngestResponse
 
@@ -55,6 +56,7 @@ class IngestQueue:
         self.budget = ByteBudget(queue_bytes)
         self._db = db
         self._lookups = lookups
+        self._backlog = Backlog(lookups)
         self._metrics = metrics
         self._loop = asyncio.get_running_loop()
         self._arrivals: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
@@ -130,11 +132,13 @@ class IngestQueue:
         if group:
             self._commit(group, CONVERSIONS)
             self._commit(group, ATTACHMENTS)
+            stored = sum(each.work.reply.accepted for each in group if each.work)
             for request in group:
                 self._pending.remove(request)
                 self._count(request)
             if not self._loop.is_closed():
                 self._loop.call_soon_threadsafe(self._answer, group)
+            self._backlog.add(stored)
 
     def _commit(self, group: list[_Request], kind: Kind) -> None:
         writing = {

@@ -6,10 +6,20 @@ A query first reads `days` in its own snapshot, so it sees what SQL would, which
 import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
-from sqlalchemy import Connection, Engine, LargeBinary, cast, func, literal_column, select
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    LargeBinary,
+    cast,
+    func,
+    literal_column,
+    select,
+)
 
 from convlog.store.columns.dictionary import Array, Dictionary, narrowest
 from convlog.store.columns.line_rows import LineRows
@@ -21,6 +31,7 @@ from convlog.store.schema.tables import SHORT_COLUMNS, conversions, days
 from convlog.store.schema.times import DAY
 
 ROWS_PER_FETCH = 5_000
+BUSY_DAY = 20_000  # With more facts, the new ones are found sooner by their batch than by the day.
 NO_DURATION = -1
 
 Block = dict[str, Array]  # some facts in the order of their times, by column
@@ -59,7 +70,7 @@ class ColumnIndex:
         self.lines = LineRows(self.dictionaries)
         self.empty = self._block([])
         self._days: dict[int, _Day] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def by_day(self, connection: Connection, as_of: int | None) -> dict[int, Block]:
         """Every fact in the connection's snapshot, or those up to a batch. Oldest first."""
@@ -77,6 +88,15 @@ class ColumnIndex:
             for day, its in found.items()
         }
 
+    def catch_up(self, connection: Connection) -> int:
+        """Unless a query is doing so already. Returns about how many facts it has."""
+        if self._lock.acquire(blocking=False):
+            try:
+                self.by_day(connection, None)
+            finally:
+                self._lock.release()
+        return sum(day.n for day in list(self._days.values()))
+
     def read(self, connection: Connection, *conditions: Condition) -> Block:
         """Straight from the database. An index of its own should serve the conditions."""
         return self._read(connection, *conditions)[0]
@@ -84,7 +104,8 @@ class ColumnIndex:
     def _current(self, connection: Connection, day: int, n: int, stamp: int) -> _Day:
         known = self._days.get(day)
         if known and known.stamp == stamp and known.n < n:  # Facts have only been added.
-            added, batch = self._read(connection, *_on(day), _c.batch > known.last_batch)
+            ts = unindexed(_c.ts) if known.n > BUSY_DAY else _c.ts
+            added, batch = self._read(connection, *_on(day, ts), _c.batch > known.last_batch)
             known = _day(stamp, max(batch, known.last_batch), _merged([known.block, added]))
         # The count also tells if a writer committed after one with a later batch.
         if not known or (known.n, known.stamp) != (n, stamp):
@@ -122,8 +143,8 @@ def _pages(connection: Connection, query: Any) -> Iterator[Sequence[Any]]:
             yield rows
 
 
-def _on(day: int) -> list[Condition]:
-    return between(_c.ts, day * DAY, (day + 1) * DAY)
+def _on(day: int, ts: ColumnElement[int] = _c.ts) -> list[Condition]:
+    return between(ts, day * DAY, (day + 1) * DAY)
 
 
 def _day(stamp: int, last_batch: int, block: Block) -> _Day:
@@ -135,13 +156,17 @@ def _merged(blocks: list[Block]) -> Block:
     return {name: np.concatenate([block[name] for block in blocks])[order] for name in COLUMNS}
 
 
-_indexes = WeakKeyDictionary[Engine, ColumnIndex]()
+_by_url = WeakValueDictionary[URL, ColumnIndex]()
+_in_use = WeakKeyDictionary[
+    Engine, ColumnIndex
+]()  # so that one lasts as long as any of its engines
 _lock = threading.Lock()
 
 
 def index_of(connection: Connection) -> ColumnIndex:
     """One for each database that this process has open."""
+    engine = connection.engine
     with _lock:
-        if connection.engine not in _indexes:
-            _indexes[connection.engine] = ColumnIndex()
-        return _indexes[connection.engine]
+        if engine not in _in_use:
+            _in_use[engine] = _by_url.setdefault(engine.url, ColumnIndex())
+        return _in_use[engine]

@@ -68,10 +68,10 @@ class Database:
         self._writer.dispose()
 
     @contextmanager
-    def read(self, *, limited: bool = True) -> Iterator[Connection]:
+    def read(self, *, limited: bool = True, seconds: float = 0) -> Iterator[Connection]:
         """One snapshot, within the time limit unless it is for a job such as an export."""
         with self._faults(), self._reader.begin() as connection:
-            seconds = self.query_seconds if limited else math.inf
+            seconds = (seconds or self.query_seconds) if limited else math.inf
             deadline = connection.info["deadline"] = time.monotonic() + seconds
             if self.is_sqlite:
                 driver: Any = connection.connection.driver_connection
