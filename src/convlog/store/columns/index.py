@@ -24,7 +24,7 @@ from sqlalchemy import (
 from convlog.store.columns.dictionary import Array, Dictionary, narrowest
 from convlog.store.columns.line_rows import LineRows
 from convlog.store.engine.database import check_deadline
-from convlog.store.engine.sql import Condition, between, plan_for, planned, total, unindexed
+from convlog.store.engine.sql import Condition, between, plan_for, total, unindexed
 from convlog.store.schema.facts import ShortFact
 from convlog.store.schema.identity import CONTENT_ID_BYTES
 from convlog.store.schema.tables import SHORT_COLUMNS, conversions, days
@@ -116,7 +116,7 @@ class ColumnIndex:
 
     def _read(self, connection: Connection, *conditions: Condition) -> tuple[Block, int]:
         """With the last batch among them."""
-        query = planned(select(*_SELECTED.values(), _c.batch).where(*conditions), "lookups")
+        query = select(*_SELECTED.values(), _c.batch).where(*conditions)
         plan_for(connection, query)
         blocks, batch = [self.empty], 0
         for rows in _pages(connection, query):

@@ -33,7 +33,7 @@ def matching(selection: Selection, *conditions: Condition) -> Frame:
     """Further conditions, like a filter on a column with no dimension, need an index in SQL."""
     check_deadline(selection.connection)
     if conditions:
-        return _from_database(selection, *conditions)
+        return _filtered(selection, *conditions).having(**selection.ids)
 
     def read() -> Frame:
         if selection.ids:
@@ -56,11 +56,13 @@ def whole(selection: Selection, facts: Iterable[ShortFact]) -> list[Fact]:
     return [found[key] for key in keys if key in found]
 
 
-def _filtered(selection: Selection) -> Frame:
+def _filtered(selection: Selection, *conditions: Condition) -> Frame:
     names = [name for name in selection.filters if name not in _PLAIN]
-    if any(FILTERS[name].column not in DIMENSIONS for name in names):
-        return _from_database(selection)
-    frame = _window(selection)
+    others = [name for name in names if FILTERS[name].column not in DIMENSIONS]
+    if others or conditions:
+        frame = _from_database(selection.keeping("project", "since", "until", *others), *conditions)
+    else:
+        frame = _window(selection)
     for column in DIMENSIONS:
         for name in names:
             if FILTERS[name].column == column and (ids := _ids(selection, name)) is not None:
@@ -102,5 +104,6 @@ def _ids(selection: Selection, name: str) -> list[Any] | None:
 
 def _from_database(selection: Selection, *conditions: Condition) -> Frame:
     index = index_of(selection.connection)
-    block = index.read(selection.connection, *selection.conditions(), *conditions)
+    own = replace(selection, ids={}).conditions()
+    block = index.read(selection.connection, *own, *conditions)
     return Frame(index, [(block, None)])
