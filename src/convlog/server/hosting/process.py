@@ -112,6 +112,6 @@ def _release_large_buffers() -> None:
     """Once glibc has seen a large body, it keeps freed ones for reuse: 120 MB of them in a test."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 16 * MIB)  # Any lower, and a usual batch pays in page faults.
-        mallopt(_M_TRIM_THRESHOLD, 32 * MIB)
+        mallopt(_M_MMAP_THRESHOLD, 8 * MIB)  # Any lower, and each answer pays in page faults.
+        mallopt(_M_TRIM_THRESHOLD, 16 * MIB)
         mallopt(_M_ARENA_MAX, 2)  # Each thread's arena would keep that much of its own.

@@ -36,8 +36,16 @@ class Preparation:
 
     def advance(self) -> bool:
         """Work for one time slice. Returns whether every record has been dealt with."""
-        deadline = time.thread_time() + TIME_SLICE_SECONDS
-        return all(can_go_on and time.thread_time() < deadline for can_go_on in self._steps)
+        deadline, next_look = time.thread_time() + TIME_SLICE_SECONDS, 0.0
+        for can_go_on in self._steps:
+            if not can_go_on:
+                return False
+            # Reading CPU time is a system call, and it cannot pass faster than the clock does.
+            if time.monotonic() >= next_look:
+                if (left := deadline - time.thread_time()) <= 0:
+                    return False
+                next_look = time.monotonic() + left
+        return True
 
     def discard(self) -> None:
         """Frees the records now: the generator and this object refer to each other."""

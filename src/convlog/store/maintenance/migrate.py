@@ -2,11 +2,8 @@
 
 import logging
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, exc, inspect
 
 from convlog.errors import ConvlogError
@@ -14,6 +11,9 @@ from convlog.store.engine import locks
 from convlog.store.engine.database import Database
 from convlog.store.maintenance import rebuild
 from convlog.store.schema.tables import REVISION
+
+if TYPE_CHECKING:
+    from alembic.config import Config
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 # A wheel carries a copy. An editable install reads the repository's own.
@@ -34,18 +34,15 @@ def stored_revision(db: Database, connection: Connection) -> str | None:
             f"{db}: its alembic_version table is another application's;"
             " give convlog a database of its own. The database was not changed"
         )
-    return MigrationContext.configure(connection).get_current_revision()
+    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
 
 
 def upgrade(db: Database) -> str:
     """Migrate if need be, in one transaction, and return the revision."""
-    config = Config()
-    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
 
     def revision(connection: Connection) -> str | None:
         found = stored_revision(db, connection)
-        if found is not None and found not in known:
+        if found is not None and found != REVISION and found not in _revisions():
             raise ConvlogError(
                 f"{db}: its schema ({found}) is newer than this convlog's ({REVISION});"
                 " upgrade convlog. The database was not changed"
@@ -62,8 +59,7 @@ def upgrade(db: Database) -> str:
             if (found := revision(connection)) != REVISION:
                 if found:
                     log.warning("migrating from revision %s to %s", found, REVISION)
-                config.attributes["connection"] = connection
-                command.upgrade(config, "head")
+                _migrate(connection)
                 if found:
                     rebuild.derive(connection)
             rebuild.refresh_runtimes(connection)
@@ -71,3 +67,26 @@ def upgrade(db: Database) -> str:
         reason = str(error.orig).partition("\n")[0]
         raise ConvlogError(f"{db}: cannot create convlog's tables: {reason}") from error
     return REVISION
+
+
+# Alembic takes 9 MB, so it is imported only for a database that is not up to date.
+def _config() -> "Config":
+    from alembic.config import Config
+
+    config = Config()
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    return config
+
+
+def _revisions() -> list[str]:
+    from alembic.script import ScriptDirectory
+
+    return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
+
+
+def _migrate(connection: Connection) -> None:
+    from alembic import command
+
+    config = _config()
+    config.attributes["connection"] = connection
+    command.upgrade(config, "head")
