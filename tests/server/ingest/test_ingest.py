@@ -54,7 +54,8 @@ def history(monkeypatch):
 
     monkeypatch.setattr(preparation, "prepare", preparing)
     monkeypatch.setattr(ingest_module, "ingest_conversions", writing)
-    monkeypatch.setattr(preparation, "time", SimpleNamespace(thread_time=lambda: len(events)))
+    clock = SimpleNamespace(thread_time=events.__len__, monotonic=events.__len__)
+    monkeypatch.setattr(preparation, "time", clock)
     monkeypatch.setattr(preparation, "TIME_SLICE_SECONDS", 5)
     return events
 
