@@ -5,6 +5,8 @@ from itertools import islice
 from typing import Any, Literal, TypeVar
 
 from sqlalchemy import (
+    ARRAY,
+    JSON,
     BigInteger,
     Boolean,
     ColumnElement,
@@ -26,6 +28,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 MAX_LISTED_IDS = 100  # more are passed as one parameter
+_NUMBERS = JSON().with_variant(ARRAY(BigInteger, dimensions=1), "postgresql")
 
 T = TypeVar("T")
 Condition = ColumnElement[bool]
@@ -103,14 +106,14 @@ class _InArray(FunctionElement[bool]):
 def _in_array(element: _InArray, compiler: SQLCompiler, **options: Any) -> str:
     column, numbers = (compiler.process(each, **options) for each in element.clauses)
     if compiler.dialect.name == "sqlite":
-        return f"{column} IN (SELECT value FROM json_each('[' || {numbers} || ']'))"
-    return f"{column} = ANY(CAST('{{' || {numbers} || '}}' AS bigint[]))"
+        return f"{column} IN (SELECT value FROM json_each({numbers}))"
+    return f"{column} = ANY({numbers})"
 
 
 def one_of(column: ColumnElement[Any], ids: Collection[int]) -> Condition:
     """For any number of ids."""
     if len(ids) > MAX_LISTED_IDS:
-        return _InArray(column, literal(",".join(map(str, sorted(ids)))))
+        return _InArray(column, literal(sorted(ids), _NUMBERS))
     # Nothing has the id -1. An empty list would fold to false, and Citus then refuses the joins.
     return column.in_([*ids] or [-1])
 

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Literal, NamedTuple, get_args
 from uuid import UUID
 
-from sqlalchemy import LargeBinary, Text, exists, literal_column, or_, select
+from sqlalchemy import LargeBinary, Text, literal_column, or_, select
 
 from convlog.store.engine.bulk import Key
 from convlog.store.engine.sql import batched, planned, same
@@ -119,7 +119,9 @@ def with_attachments(
     """Those of these conversions' ids that may have some. Most have none, and this is quicker."""
     c = conversions.c
     links = (same(attachments, conversions, f"{link}={column}") for link, column in LINKS.items())
-    has_some = or_(*(exists().where(link, attachments.c.kind.in_(kinds)) for link in links))
+    # Not EXISTS, for which PostgreSQL would read all attachments into a hash table.
+    first = select(attachments.c.ts).where(attachments.c.kind.in_(kinds)).limit(1)
+    has_some = or_(*(first.where(link).scalar_subquery().is_not(None) for link in links))
     query = planned(select(c.id).where(has_some, *selection.in_projects(conversions)), "lookups")
     return {id_ for some in batched(ids) for (id_,) in selection.rows(query.where(c.id.in_(some)))}
 
