@@ -42,6 +42,9 @@ def upgrade() -> None:
         return
     for table in SMALL:
         op.execute(f"ALTER TABLE {table} SET (autovacuum_analyze_threshold = 0)")
+    # It was defined before `failures` lost a column, and Citus cannot run it until it is again.
+    query = connection.scalar(sa.text("SELECT pg_get_viewdef('report_conversions')"))
+    connection.exec_driver_sql(f"CREATE OR REPLACE VIEW report_conversions AS {query}")
     if is_sharded(connection):
         beside = "colocate_with => 'conversions'"
         op.execute(f"SELECT create_distributed_table('days', 'project_id', {beside})")

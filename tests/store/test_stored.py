@@ -10,6 +10,7 @@ from sqlalchemy import MetaData, create_engine, inspect, text
 
 from convlog.store.engine.database import Database
 from convlog.store.maintenance import archive
+from convlog.store.maintenance.citus import LOCAL
 from convlog.store.maintenance.migrate import MIGRATIONS, upgrade
 from convlog.store.schema.tables import REVISION
 from tests.support.databases import CITUS_URL
@@ -76,7 +77,7 @@ def test_its_rows_are_migrated_on_every_database(folder, database_url):
         with db.write() as connection:
             like = "none"
             for table in tables_of(connection):
-                if database_url == CITUS_URL and table.name not in ("tokens", "runtimes"):
+                if database_url == CITUS_URL and table.name not in {each.name for each in LOCAL}:
                     shard = (
                         "SELECT create_distributed_table(:t, 'project_id', colocate_with => :like)"
                     )
