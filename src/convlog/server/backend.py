@@ -16,7 +16,7 @@ from convlog.server.monitoring.metrics import Metrics
 from convlog.server.settings import Settings
 from convlog.store.engine.database import Database
 from convlog.store.maintenance.migrate import upgrade
-from convlog.store.reading.warming import warm_up
+from convlog.store.maintenance.warming import warm_up
 
 CLOSE_SECONDS = 5
 

@@ -10,9 +10,9 @@ from sqlalchemy import event, select, update
 from convlog.store.columns.dictionary import Dictionary
 from convlog.store.columns.paging import pages, position_of
 from convlog.store.engine.database import Database
+from convlog.store.maintenance import warming
 from convlog.store.maintenance.rebuild import rebuild
 from convlog.store.maintenance.retention import delete_model, prune
-from convlog.store.reading import warming
 from convlog.store.reading.matching import matching
 from convlog.store.reading.selection import NotFound, reading
 from convlog.store.schema.facts import ShortFact

@@ -5,8 +5,8 @@ from random import Random
 import pytest
 
 from convlog.store.events.lines import Lines
+from convlog.store.history.lines import read_lines
 from convlog.store.managed.projects import change_settings
-from convlog.store.reading.lines import read_lines
 from convlog.store.reading.selection import reading
 from tests.support.histories import deliver, one_sent
 

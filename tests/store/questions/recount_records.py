@@ -17,10 +17,12 @@ from convlog.store.questions import (
     record_ops,
     records,
     signatures,
+    standings,
     summary,
     upgrades,
 )
 from convlog.store.questions.declare import Paging
+from convlog.store.reading.arranging import ordered
 from convlog.store.schema import times
 from tests.support import records as make
 from tests.support.histories import STATUSES
@@ -143,7 +145,18 @@ def check_models(selection, recount, history):
         if failing := [line.variant for line in its if line.open and not line.inactive]:
             assert model.variant in failing
 
-    found = compatibility.compatibility(selection, "small", all=True, history=history)
+    check_model_choices(selection, history, found)
+
+    found = list(compatibility.compatibility(selection, "small", all=True, history=history))
+    stopped = compatibility.compatibility(selection, "small", history=history)
+    assert list(stopped) == [verdict for verdict in found if not verdict.loads]
+    unjudged = compatibility.list_unjudged(selection, "small", history)
+    assert Counter(each.reason for each in unjudged) == Counter(
+        reason
+        for line in recount.active(history)
+        for reason in ["no_profile" for each in line.outputs if each.model_format != "tflite"]
+        + ["no_output"] * (not line.outputs and not is_superseded(line))
+    )
     assert {v.conversion_id: {(op.op, op.version) for op in v.ops} for v in found} == {
         recount.ids[each]: {
             (make.kind_of(name)[0], version)
@@ -154,6 +167,23 @@ def check_models(selection, recount, history):
         for each in line.outputs
         if each.model_format == "tflite"
     }
+
+
+def check_model_choices(selection, history, every):
+    """The list is narrowed and sorted before its rows are made, and must agree with them."""
+
+    def listed(**arguments):
+        return list(models.list_models(selection, history=history, **arguments))
+
+    for order in (f"-{field}" for field in standings.ORDER):
+        assert listed(order=order) == ordered(every, standings.ORDER, order)
+    assert listed(q="C/") == [each for each in every if each.model == "c/d"]
+    assert listed(finding="needs_flex") == [
+        each for each in every if "needs_flex" in each.findings and not each.inactive
+    ]
+    assert listed(blocker="Erf", inactive=True) == [
+        each for each in every if "Erf" in map(str, each.blockers)
+    ]
 
 
 def check_converters(selection, recount, _):

@@ -3,10 +3,10 @@
 from itertools import count, islice
 
 from convlog.cli.admin.database import open_database
+from convlog.store.maintenance.warming import warm_up
 from convlog.store.questions.declare import Paging
 from convlog.store.questions.models import list_models
 from convlog.store.reading.selection import reading
-from convlog.store.reading.warming import warm_up
 from tests.support.records import converted, store
 
 

@@ -49,7 +49,7 @@ LIMITS = (
     "questions.standings.MODELS_AT_A_TIME",
     "questions.trials.ROWS_AT_A_TIME",
     "questions.verdicts.ROWS_AT_A_TIME",
-    "reading.state.ROWS_AT_A_TIME",
+    "history.state.ROWS_AT_A_TIME",
 )
 SMALL = Profile("small", "", {"ADD": frozenset([1])}, custom_ops=frozenset(["Warp"]))
 

@@ -24,7 +24,7 @@ from convlog.server.problems import Problem, problem_of
 from convlog.store.engine.bulk import Key
 from convlog.store.engine.database import Database
 from convlog.store.events.raising import ingest_attachments, ingest_conversions
-from convlog.store.reading.warming import Backlog
+from convlog.store.maintenance.warming import Backlog
 from convlog.wire.limits import MAX_BATCH_RECORDS
 from convlog.wire.messages import IngestResponse
 

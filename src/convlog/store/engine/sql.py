@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from sqlalchemy import (
     ARRAY,
@@ -52,19 +52,18 @@ def plan_for(connection: Connection, query: _Query) -> None:
     """Holds PostgreSQL to an index for each look-up.
 
     It expects one row from a join on an id and its project. So it would scan a whole table for each
-    of thousands, or sort a model's records to find the newest.
+    of thousands, or sort a line's records to find the newest.
     """
     if connection.dialect.name == "postgresql":
-        plan = query.get_execution_options().get("plan")
         joins = (part for part in visitors.iterate(query) if isinstance(part, Join))
-        may_scan = plan != "lookups" and next(joins, None) is None
+        may_scan = not query.get_execution_options().get("by_index") and next(joins, None) is None
         settings = (f"SET LOCAL enable_{step} = {may_scan}" for step in ("seqscan", "bitmapscan"))
         connection.exec_driver_sql("; ".join(settings))
 
 
-def planned(query: _Query, plan: Literal["lookups"]) -> _Query:
+def by_index(query: _Query) -> _Query:
     """Tells `plan_for` of look-ups that are no joins."""
-    return query.execution_options(plan=plan)
+    return query.execution_options(by_index=True)
 
 
 def same(left: FromClause, right: FromClause, *columns: str) -> ColumnElement[bool]:
@@ -118,16 +117,12 @@ def one_of(column: ColumnElement[Any], ids: Collection[int]) -> Condition:
     return column.in_([*ids] or [-1])
 
 
-def among(
-    table: FromClause, other: FromClause, column: str, *conditions: Condition, indexed: bool = True
-) -> Condition:
+def among(table: FromClause, other: FromClause, column: str, *conditions: Condition) -> Condition:
     """Whether a row's id is that of a row of `other` that meets the conditions."""
     if table is other:
         return and_(*conditions)
-    key, own = (column, "project_id"), table.c[column] if indexed else unindexed(table.c[column])
-    return tuple_(own, table.c.project_id).in_(
-        select(*other.c[key]).where(*conditions).correlate(None)
-    )
+    key = column, "project_id"
+    return tuple_(*table.c[key]).in_(select(*other.c[key]).where(*conditions).correlate(None))
 
 
 def between(column: ColumnElement[Any], start: int | None, stop: int | None) -> list[Condition]:

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import func, or_, select, text
 
 from convlog.store.engine.bulk import Key
-from convlog.store.engine.sql import batched, planned, same, unindexed
+from convlog.store.engine.sql import batched, by_index, same, unindexed
 from convlog.store.events.arrival import Arrival
 from convlog.store.events.event import Change, EventType
 from convlog.store.events.lines import Line
@@ -120,7 +120,7 @@ def _add_history(arrival: Arrival, groups: dict[Key, _Group]) -> None:
     query = select(*c["failure_id", "project_id", "line_id"]).distinct()
     query = query.where(text(FAILED), unindexed(c.batch) != arrival.batch)
     for some in batched({key[0] for key, group in groups.items() if not group.is_known}):
-        for row in selection.rows(planned(query.where(c.failure_id.in_(some)), "lookups")):
+        for row in selection.rows(by_index(query.where(c.failure_id.in_(some)))):
             if its := groups.get((row.failure_id, row.project_id)):
                 its.is_known |= row.line_id in its.firsts
 
@@ -139,7 +139,7 @@ def _sightings(arrival: Arrival, keys: Iterable[Key]) -> Iterator[Any]:
     is_last = failure.scalar_subquery() >= func.coalesce(success.scalar_subquery(), 0)
     query = select(*seen["failure_id", "project_id", "line_id", "model_id", "first"])
     query = query.add_columns(is_last.label("may_be_open"))
-    query = planned(query.where(with_state(arrival.selection, None, first_failures)), "lookups")
+    query = by_index(query.where(with_state(arrival.selection, None, first_failures)))
     for some in batched(keys, GROUPS_PER_STATEMENT):
         pairs = ((seen.failure_id == id_) & (seen.project_id == project) for id_, project in some)
         yield from arrival.selection.rows(query.where(or_(*pairs)))

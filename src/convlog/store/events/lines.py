@@ -1,6 +1,6 @@
 """A few models' lines on the default branch, read through the database's own index.
 
-Questions take state from the column index (see reading/state.py), which has only what is committed.
+Questions take state from the column index (see history/state.py), which has only what is committed.
 Events must see their own batch.
 """
 
@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from sqlalchemy import ColumnElement, and_, func, select
 
 from convlog.store.engine.sql import Condition, batched, join, lookup, same
-from convlog.store.reading.lines import newest
-from convlog.store.reading.numbering import UNKNOWN_VARIANT
+from convlog.store.history.lines import newest
+from convlog.store.history.numbering import UNKNOWN_VARIANT
 from convlog.store.reading.projects import with_state
 from convlog.store.reading.selection import Selection
 from convlog.store.schema.facts import SUCCEEDED, Fact, ShortFact

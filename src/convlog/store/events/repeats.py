@@ -9,8 +9,8 @@ from typing import Any
 
 from sqlalchemy import Boolean, bindparam, select
 
-from convlog.store.engine.sql import batched, lookup, planned, same, unindexed
-from convlog.store.reading.numbering import UNKNOWN_VARIANT
+from convlog.store.engine.sql import batched, by_index, lookup, same, unindexed
+from convlog.store.history.numbering import UNKNOWN_VARIANT
 from convlog.store.reading.selection import Selection
 from convlog.store.schema.tables import conversions, lines, variants
 from convlog.store.writing.prepare import Prepared
@@ -39,7 +39,7 @@ def _last_records() -> Any:
         *ends.c["line_id", "model_id", "branch", "name", "ts"], *c["status", "failure_id", "mix_id"]
     )
     query = query.select_from(lookup(ends, conversions, "line_id", "ts"))
-    return planned(query.where(unindexed(c.batch) != batch), "lookups")
+    return by_index(query.where(unindexed(c.batch) != batch))
 
 
 _LAST_RECORDS = _last_records()  # Building it takes longer than running it.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sqlalchemy import LargeBinary, literal_column, select
 
-from convlog.store.engine.sql import batched, planned
+from convlog.store.engine.sql import batched, by_index
 from convlog.store.events.arrival import Arrival
 from convlog.store.events.event import Change
 from convlog.store.events.lines import Line
@@ -92,9 +92,7 @@ def _models(selection: Selection, rows: list[Row]) -> Iterator[int]:
             if indexed := tables.HASH_PREFIXES.get(column):
                 prefixes = {value[: tables.HASH_PREFIX_BYTES] for value in some}
                 conditions.append(literal_column(indexed, LargeBinary).in_(prefixes))
-            yield from (
-                id_ for (id_,) in selection.rows(planned(query.where(*conditions), "lookups"))
-            )
+            yield from (id_ for (id_,) in selection.rows(by_index(query.where(*conditions))))
 
 
 def _changes(
@@ -131,7 +129,7 @@ def _outputs(selection: Selection, line: Line, most: int) -> list[Fact]:
     """Its last ones, oldest first."""
     c = conversions.c
     query = select(conversions).where(c.project_id == line.project_id, c.status == SUCCEEDED)
-    query = planned(query.order_by(c.ts.desc()).limit(most), "lookups")
+    query = by_index(query.order_by(c.ts.desc()).limit(most))
     facts = (
         Fact(*row) for id_ in line.ids for row in selection.rows(query.where(c.line_id == id_))
     )

@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, select
 
 from convlog.store.engine import bulk
 from convlog.store.engine.database import Database
-from convlog.store.engine.sql import batched, plan_for, planned
+from convlog.store.engine.sql import batched, by_index, plan_for
 from convlog.store.maintenance.attachments import delete_attached, prune_orphans
 from convlog.store.maintenance.sweep import exclusively, sweep
 from convlog.store.reading.selection import NotFound
@@ -86,7 +86,7 @@ def _delete_models(db: Database, project_id: int, model_ids: list[int]) -> int:
 
 def _delete_records(db: Database, stop: threading.Event, which: ColumnElement[bool]) -> int:
     c = conversions.c
-    some = planned(select(c.id).where(which).limit(RECORDS_PER_TRANSACTION), "lookups")
+    some = by_index(select(c.id).where(which).limit(RECORDS_PER_TRANSACTION))
     deleted = 0
     while not stop.is_set():
         with db.read(limited=False) as connection:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from convlog.failures.plan import plan
 from convlog.store.engine.database import check_deadline
+from convlog.store.history.lines import History, Inactive, active_lines
 from convlog.store.questions.declare import question
 from convlog.store.reading.contents import Blocker, read_summaries
-from convlog.store.reading.lines import History, Inactive, active_lines
 from convlog.store.reading.selection import Selection
 from convlog.store.reading.triage import read_triage
 from convlog.store.schema import tables

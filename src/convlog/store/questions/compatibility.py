@@ -6,10 +6,10 @@ from typing import Annotated
 
 from pydantic import Field
 
+from convlog.store.history.lines import History, Inactive
 from convlog.store.managed import runtimes
 from convlog.store.questions.declare import FIRST_FILTERS, question
 from convlog.store.questions.verdicts import Judged, Unjudged, Verdict
-from convlog.store.reading.lines import History, Inactive
 from convlog.store.reading.selection import Selection
 
 

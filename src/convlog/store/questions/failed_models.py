@@ -7,10 +7,10 @@ from datetime import datetime
 from sqlalchemy import select
 
 from convlog.store.engine.sql import lookup, one_of
+from convlog.store.history.lines import History, Line
+from convlog.store.history.occurrences import failed
 from convlog.store.questions.declare import question
 from convlog.store.questions.failures import occurrences_of, one_failure
-from convlog.store.reading.lines import History, Line
-from convlog.store.reading.occurrences import failed
 from convlog.store.reading.projects import read_projects, with_state
 from convlog.store.reading.selection import Selection
 from convlog.store.schema import times

@@ -11,10 +11,10 @@ from sqlalchemy import select
 
 from convlog.failures.causes import hint
 from convlog.store.engine.sql import batched
+from convlog.store.history.lines import History
+from convlog.store.history.occurrences import Occurrences, failed, read_occurrences, seen_on_branch
 from convlog.store.questions.declare import question
 from convlog.store.reading.contents import Blocker, Contents
-from convlog.store.reading.lines import History
-from convlog.store.reading.occurrences import Occurrences, failed, read_occurrences, seen_on_branch
 from convlog.store.reading.periods import Interval, series
 from convlog.store.reading.projects import EVERY_BRANCH
 from convlog.store.reading.selection import NotFound, Selection

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
+from convlog.store.history.lines import History, Inactive
 from convlog.store.questions.declare import question
 from convlog.store.questions.trials import Outputs, Targets, Trial
-from convlog.store.reading.lines import History, Inactive
 from convlog.store.reading.selection import Selection
 
 MAX_REASONS = 5

@@ -7,6 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from convlog.store.columns.paging import position_of
+from convlog.store.history.lines import History
+from convlog.store.history.occurrences import whole_lines
 from convlog.store.questions.declare import question
 from convlog.store.questions.failures import (
     COLUMNS,
@@ -16,9 +18,7 @@ from convlog.store.questions.failures import (
     one_failure,
 )
 from convlog.store.reading.contents import Contents
-from convlog.store.reading.lines import History
 from convlog.store.reading.matching import matching
-from convlog.store.reading.occurrences import whole_lines
 from convlog.store.reading.selection import Selection
 from convlog.store.schema.facts import ShortFact
 

@@ -8,11 +8,11 @@ from sqlalchemy import select
 
 from convlog.checks.gate.builds import BranchComparison, BuildPair
 from convlog.errors import ConvlogError
+from convlog.store.history.builds import read_builds
+from convlog.store.history.commits import Branch
+from convlog.store.history.pairing import Facts, Variants, pairs_of_model, updated
 from convlog.store.questions.declare import question
-from convlog.store.reading.builds import read_builds
-from convlog.store.reading.commits import Branch
 from convlog.store.reading.filters import FILTERS
-from convlog.store.reading.pairing import Facts, Variants, pairs_of_model, updated
 from convlog.store.reading.projects import EVERY_BRANCH, Project, on_branches, read_projects
 from convlog.store.reading.selection import Selection
 from convlog.store.schema import tables

@@ -12,6 +12,7 @@ from sqlalchemy import select
 
 from convlog.store.columns.frame import Frame
 from convlog.store.columns.paging import Position, pages
+from convlog.store.history.lines import History, active_lines
 from convlog.store.questions.declare import Paging, question
 from convlog.store.reading.assemble import own_fields
 from convlog.store.reading.attachments import (
@@ -22,7 +23,6 @@ from convlog.store.reading.attachments import (
     with_attachments,
 )
 from convlog.store.reading.contents import Contents
-from convlog.store.reading.lines import History, active_lines
 from convlog.store.reading.matching import matching, whole
 from convlog.store.reading.selection import Selection
 from convlog.store.reading.values import AnyCase

@@ -8,9 +8,9 @@ from sqlalchemy import select
 
 from convlog.checks.findings import CODES
 from convlog.store.engine.sql import in_byte_order
+from convlog.store.history.lines import History, Inactive
 from convlog.store.questions.declare import Paging, question
 from convlog.store.questions.standings import ORDER, Model, Standings
-from convlog.store.reading.lines import History, Inactive
 from convlog.store.reading.selection import Selection
 from convlog.store.reading.values import AnyCase
 from convlog.store.schema import tables

@@ -13,13 +13,13 @@ from pydantic import AfterValidator, Field
 from convlog.ops.mix import MAX_VERSION
 from convlog.store.columns.dictionary import Array
 from convlog.store.columns.frame import Frame
+from convlog.store.history.lines import History
+from convlog.store.history.uses import counted, on_side
 from convlog.store.questions.declare import question
 from convlog.store.questions.ops import Counts, Kind, Latest, OpName, OpUsage, find_op, op_id
-from convlog.store.reading.lines import History
 from convlog.store.reading.mixes import OpCount, read_mixes
 from convlog.store.reading.periods import Interval, series
 from convlog.store.reading.selection import Selection
-from convlog.store.reading.uses import counted, on_side
 from convlog.store.schema.names import name
 
 T = TypeVar("T")

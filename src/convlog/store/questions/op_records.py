@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from convlog.store.columns.frame import Frame
+from convlog.store.history.lines import History
+from convlog.store.history.uses import counted
 from convlog.store.questions.declare import Paging, question
 from convlog.store.questions.one_op import DataType, Version, occurrences
 from convlog.store.questions.ops import Kind, Latest, OpName, find_op
@@ -14,9 +16,7 @@ from convlog.store.questions.records import (
     read_records,
 )
 from convlog.store.reading.filters import FILTERS
-from convlog.store.reading.lines import History
 from convlog.store.reading.selection import NotFound, Selection
-from convlog.store.reading.uses import counted
 
 
 @question("/ops/{op}/conversions", "ops", "op_conversions", columns=COLUMNS, key=position)

@@ -12,11 +12,11 @@ from convlog.ops.names import BUILTIN_CODES
 from convlog.ops.toco_names import canonical
 from convlog.ops.variants import DEFAULT_FORMAT
 from convlog.store.columns.frame import Frame, count_rows
+from convlog.store.history.lines import History
+from convlog.store.history.uses import counted, on_side
 from convlog.store.questions.declare import question
-from convlog.store.reading.lines import History
 from convlog.store.reading.mixes import read_mixes
 from convlog.store.reading.selection import Selection
-from convlog.store.reading.uses import counted, on_side
 from convlog.store.reading.values import AnyCase
 from convlog.store.schema import identity
 from convlog.store.schema.names import name

@@ -14,11 +14,11 @@ from convlog.errors import ConvlogError
 from convlog.store.columns.frame import Frame
 from convlog.store.columns.paging import Position, pages
 from convlog.store.engine.sql import Condition
+from convlog.store.history.previous import previous_facts
 from convlog.store.questions.declare import Paging, question
 from convlog.store.reading.assemble import assemble, own_fields
 from convlog.store.reading.contents import Blocker, Contents
 from convlog.store.reading.matching import matching, whole
-from convlog.store.reading.previous import previous_facts
 from convlog.store.reading.selection import NotFound, Selection
 from convlog.store.reading.suggestions import MAX_NAMES_COMPARED, unknown_name
 from convlog.store.reading.values import parse_hash, parsed

@@ -9,13 +9,13 @@ from sqlalchemy import select
 from convlog.ops.names import FLEX_PREFIX
 from convlog.ops.toco_names import toco_name
 from convlog.ops.variants import DEFAULT_FORMAT
+from convlog.store.history.lines import History
+from convlog.store.history.uses import counted, on_side
 from convlog.store.questions.declare import question
 from convlog.store.questions.ops import Kind, Latest, OpName, find_op, op_id
 from convlog.store.reading.cache import ContentCache
-from convlog.store.reading.lines import History
 from convlog.store.reading.mixes import read_mixes
 from convlog.store.reading.selection import Selection
-from convlog.store.reading.uses import counted, on_side
 from convlog.store.schema.tables import graphs
 from convlog.store.writing.graphs import read_body
 from convlog.store.writing.texts import cut

@@ -14,6 +14,7 @@ import numpy as np
 from convlog.store.columns.dictionary import Array
 from convlog.store.columns.timelines import ranges
 from convlog.store.engine.sql import batched
+from convlog.store.history.lines import History, Line, leading, read_lines
 from convlog.store.reading.arranging import ordered, searched
 from convlog.store.reading.contents import (
     Blocker,
@@ -22,7 +23,6 @@ from convlog.store.reading.contents import (
     findings_of,
     read_summaries,
 )
-from convlog.store.reading.lines import History, Line, leading, read_lines
 from convlog.store.reading.matching import matching
 from convlog.store.reading.selection import Selection
 from convlog.store.schema import times
@@ -94,10 +94,8 @@ class Standings:
         lines, numbering, state = self._lines, self._lines.numbering, self._lines.state
         # Each place's lines are together, in the order of their variants.
         self._numbers = numbers = lines.numbers
-        steps = (
-            np.diff(codes[numbers], prepend=-1) for codes in (numbering.model, numbering.branch)
-        )
-        is_first = np.logical_or(*steps)
+        model, branch = numbering.model[numbers], numbering.branch[numbers]
+        is_first = (np.diff(model, prepend=-1) != 0) | (np.diff(branch, prepend=-1) != 0)
         self._bounds = np.append(np.flatnonzero(is_first), len(numbers))
         self._place = np.cumsum(is_first) - 1  # of each of those lines
 
@@ -114,10 +112,8 @@ class Standings:
         # A failure of no known variant leaves the model's output to its newest that has one.
         has_output = lines.has("outputs") & self._counts
         newest = first_by(~has_output, -state.last)
-        borrows = (
-            (numbering.variant[self._lead] == 0) & ~has_output[self._lead] & has_output[newest]
-        )
-        self._output = np.where(borrows, newest, self._lead)
+        lacks_one = (numbering.variant[self._lead] == 0) & ~has_output[self._lead]
+        self._output = np.where(lacks_one & has_output[newest], newest, self._lead)
 
     def __len__(self) -> int:
         return len(self._lead)
@@ -139,9 +135,9 @@ class Standings:
         self, finding: str | None = None, blocker: str = "", inactive: bool = False
     ) -> Array:
         """As in the counts of findings and blockers, an inactive model has neither unless asked."""
-        mask: Array = (
-            ~self.is_inactive if (finding or blocker) and not inactive else np.ones(len(self), bool)
-        )
+        mask = np.ones(len(self), bool)
+        if (finding or blocker) and not inactive:
+            mask &= ~self.is_inactive
         if finding:
             mask &= self.findings.get(finding, False)
         if blocker:
@@ -171,21 +167,15 @@ class Standings:
             by_name = by_name[bisect(by_name, after, key=self._names) :]
         if not order:
             return by_name
-        return [
-            row.place for row in ordered(map(self._sortable.__getitem__, by_name), ORDER, order)
-        ]
+        rows = [self._sortable[place] for place in by_name]
+        return [row.place for row in ordered(rows, ORDER, order)]
 
     def by_branch(self) -> tuple[list[int], list[int]]:
         """The places, the default branch's first and then the newest; and their lines."""
         numbering, lead = self._lines.numbering, self._lead
         is_other = numbering.branch[lead] != numbering.default[lead]
-        places = np.lexsort(
-            (
-                numbering.name_ranks(self._selection, lead)[1],
-                -self._lines.state.last[lead],
-                is_other,
-            )
-        )
+        _, branch = numbering.name_ranks(self._selection, lead)
+        places = np.lexsort((branch, -self._lines.state.last[lead], is_other))
         return places.tolist(), self._lines_of(places).tolist()
 
     def variants(self, numbers: Sequence[int]) -> list[tuple[str, Standing]]:
@@ -208,45 +198,36 @@ class Standings:
         lead, output = standings[self._lead[place]], standings[self._output[place]]
         current = [line for line in lines if line.is_inactive == lead.inactive]
         failures = (fact for line in current for fact in line.open_failures)
-        fields: dict[str, Any] = vars(lead) | {
-            name: getattr(output, name) for name in _OUTPUT_FIELDS
-        }
-        fields["findings"] = sorted(
-            {c for line in current for c in standings[line.number].findings}
-        )
+        blockers = {each for fact in failures for each in contents.failure(fact).blockers}
+        findings = {code for line in current for code in standings[line.number].findings}
+        fields = vars(lead) | {name: getattr(output, name) for name in _OUTPUT_FIELDS}
+        fields["findings"] = sorted(findings)
         return Model(
             *contents.model(lines[0].latest[0]),
             conversions,
             **fields,
             branch=lines[0].branch,
             variants=list(standings.values()),
-            blockers=sorted(
-                {b for fact in failures for b in contents.failure(fact).blockers}, key=str
-            ),
+            blockers=sorted(blockers, key=str),
         )
 
     @cached_property
     def _sortable(self) -> list[_Sortable]:
         records = self._lines.state.records
-        latest, output = (
-            self._lines.leading("latest")[self._lead],
-            self._lines.leading("outputs")[self._output],
-        )
-        model_ids = records.decode("model_id", records["model_id"][latest])
-        mix_ids = records.decode("mix_id", np.where(output < 0, 0, records["mix_id"][output]))
-        sizes = np.where(output < 0, 0, records["size_bytes"][output]).tolist()
-        names, mixes = (
-            self._selection.model_names_of(model_ids),
-            describe_mixes(self._selection, mix_ids),
-        )
-        ends = records["status"][latest].tolist(), records["ts"][latest].tolist()
+        latest = self._lines.leading("latest")[self._lead]
+        output = self._lines.leading("outputs")[self._output]
+
+        def values(column: str, rows: Array) -> list[Any]:
+            return records.decode(column, np.where(rows < 0, 0, records[column][rows]))
+
+        ids, statuses, starts = (values(name, latest) for name in ("model_id", "status", "ts"))
+        sizes, mix_ids = values("size_bytes", output), values("mix_id", output)
+        names = self._selection.model_names_of(ids)
+        mixes = describe_mixes(self._selection, mix_ids)
+        rows = enumerate(zip(ids, statuses, starts, sizes, mix_ids, strict=True))
         return [
-            _Sortable(
-                place, names[id_][1], STATUS_NAMES[status], ts, size or None, *mixes[mix_id][:2]
-            )
-            for place, (id_, status, ts, size, mix_id) in enumerate(
-                zip(model_ids, *ends, sizes, mix_ids, strict=True)
-            )
+            _Sortable(n, names[id_][1], STATUS_NAMES[status], ts, size or None, *mixes[mix][:2])
+            for n, (id_, status, ts, size, mix) in rows
         ]
 
     def _names(self, place: int) -> tuple[str, ...]:

@@ -8,9 +8,9 @@ from typing import Any
 
 from convlog.checks.findings import HAS_CUSTOM_OPS
 from convlog.store.columns.frame import Frame
+from convlog.store.history.lines import History, read_lines
 from convlog.store.questions.declare import question
 from convlog.store.reading.contents import MixFacts, describe_mixes, findings_of, read_summaries
-from convlog.store.reading.lines import History, read_lines
 from convlog.store.reading.matching import matching
 from convlog.store.reading.periods import Interval, series
 from convlog.store.reading.selection import Selection

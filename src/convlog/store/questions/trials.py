@@ -14,10 +14,10 @@ from sqlalchemy import select, text
 
 from convlog.ops.variants import DEFAULT_FORMAT
 from convlog.store.engine.sql import batched
+from convlog.store.history.lines import History, Inactive, active_lines
 from convlog.store.questions.declare import question
 from convlog.store.reading.attachments import Stored, read_latest, with_attachments
 from convlog.store.reading.contents import Blocker
-from convlog.store.reading.lines import History, Inactive, active_lines
 from convlog.store.reading.matching import whole
 from convlog.store.reading.selection import Selection
 from convlog.store.reading.values import AnyCase

@@ -9,14 +9,14 @@ import numpy as np
 from pydantic import Field
 
 from convlog.errors import ConvlogError
+from convlog.store.history.lines import leading, newest, of_variants
+from convlog.store.history.numbering import UNKNOWN_VARIANT, numbering
 from convlog.store.questions.declare import question
 from convlog.store.questions.fixes import changes_between
 from convlog.store.questions.ops import Op
 from convlog.store.reading.contents import Contents
 from convlog.store.reading.filters import FILTERS
-from convlog.store.reading.lines import leading, newest, of_variants
 from convlog.store.reading.mixes import Mix, read_mixes
-from convlog.store.reading.numbering import UNKNOWN_VARIANT, numbering
 from convlog.store.reading.projects import read_projects
 from convlog.store.reading.selection import Selection
 from convlog.store.reading.values import AnyCase

@@ -14,11 +14,11 @@ from convlog.runtimes.micro import refused_in_log
 from convlog.runtimes.profiles import Profile
 from convlog.store.columns.dictionary import Array
 from convlog.store.engine.sql import batched
+from convlog.store.history.lines import Entry, History, active_lines
 from convlog.store.managed import runtimes
 from convlog.store.questions.ops import Op
 from convlog.store.reading.cache import ContentCache
 from convlog.store.reading.contents import describe_mixes
-from convlog.store.reading.lines import Entry, History, active_lines
 from convlog.store.reading.mixes import OpCount, read_mixes
 from convlog.store.reading.selection import Selection
 from convlog.store.schema.facts import SUCCEEDED

@@ -14,7 +14,7 @@ from uuid import UUID
 from sqlalchemy import LargeBinary, Text, literal_column, or_, select
 
 from convlog.store.engine.bulk import Key
-from convlog.store.engine.sql import batched, planned, same
+from convlog.store.engine.sql import batched, by_index, same
 from convlog.store.reading.selection import Selection
 from convlog.store.schema import tables
 from convlog.store.schema.facts import Fact
@@ -99,7 +99,7 @@ def read_latest(
 def _files_built(selection: Selection, commits: set[str]) -> set[tuple[str, bytes | None, int]]:
     c = conversions.c
     query = select(c.commit_id, c.file_hash, c.project_id).distinct()
-    query = planned(query.where(*selection.in_projects(conversions)), "lookups")
+    query = by_index(query.where(*selection.in_projects(conversions)))
     start = literal_column(tables.COMMIT_PREFIX, Text)  # as in the `commit` filter
     return {
         (commit, file_hash, project_id)
@@ -122,7 +122,7 @@ def with_attachments(
     # Not EXISTS, for which PostgreSQL would read all attachments into a hash table.
     first = select(attachments.c.ts).where(attachments.c.kind.in_(kinds)).limit(1)
     has_some = or_(*(first.where(link).scalar_subquery().is_not(None) for link in links))
-    query = planned(select(c.id).where(has_some, *selection.in_projects(conversions)), "lookups")
+    query = by_index(select(c.id).where(has_some, *selection.in_projects(conversions)))
     return {id_ for some in batched(ids) for (id_,) in selection.rows(query.where(c.id.in_(some)))}
 
 
@@ -149,7 +149,7 @@ def _heads_by(
 ) -> dict[Key, list[Head]]:
     c = attachments.c
     query = select(c[link].label("value"), *c[Head._fields[:-1]]).where(c.kind.in_(kinds))
-    query = planned(query.where(*selection.in_projects(attachments)), "lookups")
+    query = by_index(query.where(*selection.in_projects(attachments)))
     if selection.until is not None:
         query = query.where(c.ts < selection.until)
     heads = defaultdict(list)
@@ -163,7 +163,7 @@ def _heads_by(
 def with_conversions(selection: Selection, column: str, keys: Iterable[Key]) -> set[Key]:
     """Those pairs of a value and a project that some conversion has in this column."""
     keys, c = set(keys), conversions.c
-    query = planned(select(c[column], c.project_id).distinct(), "lookups")
+    query = by_index(select(c[column], c.project_id).distinct())
     found: set[Key] = set()
     for some in batched({value for value, _ in keys if value}):
         conditions = [c[column].in_(some)]

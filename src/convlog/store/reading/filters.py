@@ -22,7 +22,7 @@ from sqlalchemy import (
 )
 
 from convlog.store.engine.sql import Condition, among, one_of
-from convlog.store.reading.projects import EVERY_BRANCH, on_branches, read_projects
+from convlog.store.reading.projects import EVERY_BRANCH, on_branches
 from convlog.store.reading.values import AnyCase, parse_tag, parse_time
 from convlog.store.reading.versions import version_key
 from convlog.store.schema import tables
@@ -110,12 +110,7 @@ def branch(selection: "Selection", table: FromClause, names: list[str]) -> Condi
     if EVERY_BRANCH in names:
         return true()
     models = selection.keeping("project", "model").conditions(tables.lines)
-    # A default branch has most of the records, which a scan reads sooner than an index does.
-    defaults = {each.default_branch for each in read_projects(selection).values()}
-    indexed = defaults.isdisjoint(names)
-    return among(
-        table, tables.lines, "line_id", on_branches(selection, names), *models, indexed=indexed
-    )
+    return among(table, tables.lines, "line_id", on_branches(selection, names), *models)
 
 
 @_declare("variant_id", menu="Variant", choices=_stored(tables.variants, "name"))

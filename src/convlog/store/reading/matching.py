@@ -9,7 +9,7 @@ from sqlalchemy import select, true
 from convlog.store.columns.frame import Frame, Part
 from convlog.store.columns.index import index_of
 from convlog.store.engine.database import check_deadline
-from convlog.store.engine.sql import Condition, batched, planned
+from convlog.store.engine.sql import Condition, batched, by_index
 from convlog.store.reading.filters import FILTERS
 from convlog.store.reading.selection import Selection
 from convlog.store.schema import tables
@@ -46,7 +46,7 @@ def matching(selection: Selection, *conditions: Condition) -> Frame:
 def whole(selection: Selection, facts: Iterable[ShortFact]) -> list[Fact]:
     """The same facts with all their columns, in the same order."""
     keys = [(fact.id, fact.project_id) for fact in facts]
-    query = planned(select(conversions).where(*selection.in_projects(conversions)), "lookups")
+    query = by_index(select(conversions).where(*selection.in_projects(conversions)))
     found = {
         row[:2]: Fact(*row)
         for some in batched({id_ for id_, _ in keys})

@@ -56,7 +56,7 @@ def _content(id_column: str, kind: _Type = BigInteger, **more: _Type) -> dict[st
 projects = _table("projects", {"project_id": BigInteger}, name=Text)
 models = _table("models", _content("model_id"), name=Text)
 variants = _table("variants", _content("variant_id"), name=Text, model_format=Text)
-# One model's variant on one branch: see reading/lines.py. An empty branch is none.
+# One model's variant on one branch: see history/lines.py. An empty branch is none.
 _LINE: dict[str, _Type] = {
     "model_id": BigInteger,
     "variant_id": BigInteger,

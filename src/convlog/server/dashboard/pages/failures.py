@@ -12,14 +12,14 @@ from convlog.server.dashboard.responses import page_router
 from convlog.server.dashboard.segments import named
 from convlog.server.dashboard.visit import Values, Visit, outside
 from convlog.server.rest.parameters import Filters
+from convlog.store.history.lines import active_lines, inactive_lines
+from convlog.store.history.occurrences import count_elsewhere
 from convlog.store.questions import failures
 from convlog.store.questions.blockers import unblock_plan
 from convlog.store.questions.declare import ask
 from convlog.store.questions.failed_models import failure_models
 from convlog.store.questions.fixes import failure_fixes
 from convlog.store.questions.records import count_conversions
-from convlog.store.reading.lines import active_lines, inactive_lines
-from convlog.store.reading.occurrences import count_elsewhere
 from convlog.store.reading.selection import Selection
 from convlog.store.reading.values import AnyCase
 

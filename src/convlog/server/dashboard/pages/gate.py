@@ -11,8 +11,8 @@ from convlog.server.dashboard.listing import paged
 from convlog.server.dashboard.responses import page_router
 from convlog.server.dashboard.visit import Values, Visit, outside
 from convlog.server.rest.parameters import Filters
+from convlog.store.history.commits import recent_branches
 from convlog.store.questions.gate import compare_branch
-from convlog.store.reading.commits import recent_branches
 from convlog.store.reading.projects import EVERY_BRANCH
 from convlog.store.reading.selection import Selection
 

@@ -12,12 +12,12 @@ from convlog.server.dashboard.responses import page_router
 from convlog.server.dashboard.segments import named
 from convlog.server.dashboard.visit import Values, Visit, outside
 from convlog.server.rest.parameters import Filters
+from convlog.store.history.lines import History, inactive_lines
 from convlog.store.questions.declare import ask
 from convlog.store.questions.one_op import DataType, Version, op_detail, op_models, op_series
 from convlog.store.questions.op_records import first_and_total
 from convlog.store.questions.ops import Kind, Latest, find_op, list_ops
 from convlog.store.questions.signatures import op_signatures
-from convlog.store.reading.lines import History, inactive_lines
 from convlog.store.reading.selection import NotFound, Selection
 
 router = page_router()

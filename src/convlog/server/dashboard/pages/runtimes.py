@@ -12,9 +12,9 @@ from convlog.server.dashboard.listing import SHORT_PAGE_ROWS, paged
 from convlog.server.dashboard.responses import page_router
 from convlog.server.dashboard.visit import Values, Visit
 from convlog.server.rest.parameters import Filters
+from convlog.store.history.lines import inactive_lines
 from convlog.store.managed.runtimes import list_runtimes
 from convlog.store.questions.verdicts import Judged
-from convlog.store.reading.lines import inactive_lines
 from convlog.store.reading.selection import Selection
 
 router = page_router()

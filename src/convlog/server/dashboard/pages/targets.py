@@ -8,9 +8,9 @@ from convlog.server.dashboard.listing import SHORT_PAGE_ROWS, paged
 from convlog.server.dashboard.responses import page_router
 from convlog.server.dashboard.visit import Values, Visit
 from convlog.server.rest.parameters import Filters
+from convlog.store.history.lines import inactive_lines
 from convlog.store.questions.fallbacks import rank_fallbacks
 from convlog.store.questions.trials import Outputs, WithResult, targets_used
-from convlog.store.reading.lines import inactive_lines
 from convlog.store.reading.selection import Selection
 from convlog.store.writing.attachments import target_name
 

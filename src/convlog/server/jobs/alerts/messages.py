@@ -7,7 +7,7 @@ from collections import Counter
 from typing import Any
 
 from convlog.store.events.event import EVENT_JSON, Event
-from convlog.store.reading.occurrences import read_occurrences
+from convlog.store.history.occurrences import read_occurrences
 from convlog.store.reading.selection import Selection
 from convlog.store.schema import identity, times
 

@@ -10,8 +10,8 @@ from sqlalchemy import func, select
 
 from convlog.store.columns.paging import pages
 from convlog.store.columns.timelines import NEVER
+from convlog.store.history.numbering import numbering
 from convlog.store.reading.matching import matching, whole
-from convlog.store.reading.numbering import numbering
 from convlog.store.reading.selection import Selection
 from convlog.store.schema.facts import FINISHED, INTERRUPTED, SUCCEEDED, Fact, Status
 from convlog.store.schema.tables import conversions

@@ -4,10 +4,10 @@ import logging
 
 from convlog.store.columns.index import index_of
 from convlog.store.engine.database import Database
+from convlog.store.history.numbering import numbering
 from convlog.store.reading.contents import describe_mixes
 from convlog.store.reading.matching import matching
 from convlog.store.reading.mixes import read_mixes
-from convlog.store.reading.numbering import numbering
 from convlog.store.reading.selection import Selection
 
 MAX_MIXES = 20_000  # about as many as their cache holds

@@ -5,8 +5,8 @@ It is the same variant's, but for a failure of no known variant, which may be th
 
 from collections.abc import Iterator
 
-from convlog.store.reading.commits import Key
-from convlog.store.reading.numbering import UNKNOWN_VARIANT
+from convlog.store.history.commits import Key
+from convlog.store.history.numbering import UNKNOWN_VARIANT
 from convlog.store.schema.facts import SUCCEEDED, Fact
 
 Facts = dict[Key, Fact]

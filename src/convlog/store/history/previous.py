@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from convlog.store.reading.lines import leading, newest
+from convlog.store.history.lines import leading, newest
+from convlog.store.history.numbering import UNKNOWN_VARIANT, numbering
 from convlog.store.reading.matching import whole
-from convlog.store.reading.numbering import UNKNOWN_VARIANT, numbering
 from convlog.store.reading.projects import read_projects
 from convlog.store.reading.selection import Selection
 from convlog.store.schema import tables

@@ -9,12 +9,12 @@ from pydantic import Field
 
 from convlog.store.columns.dictionary import Array
 from convlog.store.columns.frame import Frame
+from convlog.store.history.numbering import Numbering, numbering
+from convlog.store.history.state import State, read_state
 from convlog.store.reading.filters import FILTERS
 from convlog.store.reading.matching import matching
-from convlog.store.reading.numbering import Numbering, numbering
 from convlog.store.reading.projects import read_projects
 from convlog.store.reading.selection import Selection
-from convlog.store.reading.state import State, read_state
 from convlog.store.reading.values import AnyCase
 from convlog.store.schema import tables
 from convlog.store.schema.facts import STATUS_NUMBERS, SUCCEEDED, ShortFact

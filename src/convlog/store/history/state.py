@@ -12,8 +12,8 @@ import numpy as np
 from convlog.store.columns.dictionary import Array
 from convlog.store.columns.frame import Frame
 from convlog.store.columns.timelines import NEVER, Timelines, Times
+from convlog.store.history.numbering import Numbering
 from convlog.store.reading.matching import matching
-from convlog.store.reading.numbering import Numbering
 from convlog.store.reading.projects import EVERY_BRANCH
 from convlog.store.reading.selection import Selection
 from convlog.store.schema.facts import INTERRUPTED, SUCCEEDED
@@ -52,6 +52,15 @@ class _Ends(NamedTuple):
         return np.maximum(self.success, self.decided)
 
 
+class _Forks(NamedTuple):
+    """By line, where and when it left the default branch."""
+
+    parent: Array
+    start: Array
+    last_success: Array  # the parent's, by then
+    inherited: list[tuple[Array, Array]]  # lines, and the rows of what was not yet fixed there
+
+
 class _History:
     def __init__(self, lines: Numbering, records: Frame) -> None:
         self.lines, self.records, self.status = lines, records, records["status"]
@@ -86,25 +95,14 @@ def read_state(records: Selection, lines: Numbering, branches: list[str] | None)
     heirs = (last > 0) & (lines.branch != lines.default)
     if branches and EVERY_BRANCH in branches:
         heirs &= ends_badly  # Among thousands of branches, only those whose state it can change.
-    parent, start = np.full(len(lines), -1), np.zeros(len(lines), np.int64)
-    last_success = ends.success.copy()
-    if heirs.any():
-        which = np.flatnonzero(heirs)
-        start[which] = _first_times(matching(records.keeping("project", "model")), lines)[which]
-        parent[which] = lines.on_default_branch(which, lines.variant[which])
-        which = np.flatnonzero(parent >= 0)
-        success, pairs = _open_then(history, which, parent[which], start[which])
-        last_success[which] = np.maximum(last_success[which], success)
-        # The unknown variant's only say what the branch has fixed: its success comes after them.
-        which = np.flatnonzero(heirs & (ends.output > 0) & (lines.variant != 0))
-        unknown = lines.on_default_branch(which, 0)
-        which = which[unknown >= 0]
-        found += pairs, _open_then(history, which, unknown[unknown >= 0], start[which])[1]
+    forks = _forks(history, records, heirs, has_output=ends.output > 0)
+    own_count = sum(len(rows) for _, rows in found)
+    found += forks.inherited
 
     line, rows = (np.concatenate(side) for side in zip(*found, strict=True))
     order = rows.argsort(kind="stable")
     frame, line = history.records.at(rows[order]).gathered(), line[order]
-    is_own = order < len(found[0][0]) + len(found[1][0])
+    is_own = order < own_count
     ts, status, is_failure = frame["ts"], frame["status"], frame["failure_id"] != 0
     finished = is_own & (status != INTERRUPTED)
     return State(
@@ -116,11 +114,37 @@ def read_state(records: Selection, lines: Numbering, branches: list[str] | None)
         inherited=~is_own & is_failure,
         open_failures=is_failure & (ts >= ends.open_from[line]),
         last=last,
-        last_success=last_success,
+        last_success=np.maximum(ends.success, forks.last_success),
         ends_badly=ends_badly,
-        parent=parent,
-        start=start,
+        parent=forks.parent,
+        start=forks.start,
     )
+
+
+def _forks(history: _History, records: Selection, heirs: Array, has_output: Array) -> _Forks:
+    """Takes masks by line."""
+    lines, size = history.lines, len(heirs)
+    forks = _Forks(np.full(size, -1), np.zeros(size, np.int64), np.zeros(size, np.int64), [])
+    if not heirs.any():
+        return forks
+    which = np.flatnonzero(heirs)
+    forks.start[which] = _first_times(matching(records.keeping("project", "model")), lines)[which]
+    forks.parent[which] = lines.on_default_branch(which, lines.variant[which])
+
+    def inherit(heirs: Array, parents: Array) -> Array:
+        """Returns when each parent had last converted."""
+        ends = history.ends(parents, forks.start[heirs])
+        places, rows = history.every.between(parents, ends.open_from, forks.start[heirs])
+        forks.inherited.append((heirs[places], rows))
+        return ends.success
+
+    which = np.flatnonzero(forks.parent >= 0)
+    forks.last_success[which] = inherit(which, forks.parent[which])
+    # The unknown variant's only say what the branch has fixed: its success comes after them.
+    which = np.flatnonzero(heirs & has_output & (lines.variant != 0))
+    unknown = lines.on_default_branch(which, 0)
+    inherit(which[unknown >= 0], unknown[unknown >= 0])
+    return forks
 
 
 def _since_last_success(records: Frame, lines: Numbering) -> Frame:
@@ -138,15 +162,6 @@ def _first_times(records: Frame, lines: Numbering) -> Array:
     for piece in records.newest_first(ROWS_AT_A_TIME):
         np.minimum.at(found, lines.of(piece), piece["ts"])
     return found
-
-
-def _open_then(
-    history: _History, heirs: Array, parents: Array, starts: Array
-) -> tuple[Array, tuple[Array, Array]]:
-    """Each parent's last success before its heir's start; and pairs of heir and unfixed row."""
-    ends = history.ends(parents, starts)
-    which, rows = history.every.between(parents, ends.open_from, starts)
-    return ends.success, (heirs[which], rows)
 
 
 def _latest(groups: Array, times: Array, size: int) -> Array:

@@ -48,9 +48,8 @@ class Numbering:
         self._by_code = np.full(len(table["model_id"]) + 1, -1, np.int32)  # the last is for -1
         self._by_code[codes] = numbers
         # These hold codes, but for the variant, which is a place in the order of their names.
-        self.project, self.model = (
-            table[name][codes[first]] for name in ("project_id", "model_id")
-        )
+        self.project = table["project_id"][codes[first]]
+        self.model = table["model_id"][codes[first]]
         self.branch, self.default = branch[kept[first]], default[kept[first]]
         self.variant = variant[first]
         self.is_chosen = self._is_chosen(branches, self.branch, self.default)
@@ -117,9 +116,8 @@ class Numbering:
 
     def builds(self, lines: Array) -> Builds:
         found: Builds = defaultdict(dict)
-        for line, (_, model_id, variant, branch) in zip(
-            lines.tolist(), self.describe(lines), strict=True
-        ):
+        about = self.describe(lines)
+        for line, (_, model_id, variant, branch) in zip(lines.tolist(), about, strict=True):
             found[model_id, branch][variant] = line
         return found
 
@@ -152,21 +150,16 @@ class Numbering:
         return np.flatnonzero(is_chosen), branch, default
 
     def _is_chosen(self, names: list[str] | None, branch: Array, default: Array) -> Array:
-        if names and EVERY_BRANCH in names:
-            return np.ones(len(branch), bool)
-        chosen: Array = (
-            np.isin(branch, self._dictionaries["branch"].find(names))
-            if names
-            else branch == default
-        )
-        return chosen
+        if not names:
+            return np.equal(branch, default)
+        is_named = np.isin(branch, self._dictionaries["branch"].find(names))
+        return is_named | (EVERY_BRANCH in names)
 
     def _rank_variants(self, selection: Selection, codes: Array) -> tuple[Array, Array]:
         """For each, the place of its name in the list that is returned too."""
         ids = self._dictionaries["variant_id"]
-        found = selection.find(
-            tables.variants, ids.decode(np.flatnonzero(np.bincount(codes))), "name"
-        )
+        distinct = ids.decode(np.flatnonzero(np.bincount(codes)))
+        found = selection.find(tables.variants, distinct, "name")
         names = sorted({UNKNOWN_VARIANT, *(name for (name,) in found.values())})
         places = {name: place for place, name in enumerate(names)}
         ranks = ids.table({id_: places[name] for id_, (name,) in found.items()})

@@ -13,7 +13,7 @@ from sqlalchemy import Select, case, func, select, true
 from convlog.store.columns.frame import Frame
 from convlog.store.columns.timelines import NEVER
 from convlog.store.engine.sql import one_of
-from convlog.store.reading.lines import History, Line, Lines, read_lines
+from convlog.store.history.lines import History, Line, Lines, read_lines
 from convlog.store.reading.matching import matching
 from convlog.store.reading.projects import on_branches, with_state
 from convlog.store.reading.selection import Selection

@@ -1,7 +1,7 @@
 """The records whose ops count, on either side of the conversion."""
 
 from convlog.store.columns.frame import Frame
-from convlog.store.reading.lines import History, active_lines
+from convlog.store.history.lines import History, active_lines
 from convlog.store.reading.matching import matching
 from convlog.store.reading.selection import Selection
 from convlog.store.writing.graphs import OpKind
