@@ -66,13 +66,14 @@ class _History:
         self.lines, self.records, self.status = lines, records, records["status"]
         self.every = Timelines(records, lines.of(records))
         self._successes = self.every.only(self.status == SUCCEEDED)
-        self._decisive = self.every.only(records["decisive"])
+        self._blocked = self.every.only(records["decisive"] & (self.status != SUCCEEDED))
 
     def ends(self, lines: Array, before: Times = NEVER) -> _Ends:
         which, related = self.lines.related(lines)
         times = self._successes.last(related, before if isinstance(before, int) else before[which])
         success = _latest(which, times, len(lines))
-        return _Ends(times[related == lines[which]], success, self._decisive.last(lines, before))
+        output = times[related == lines[which]]
+        return _Ends(output, success, np.maximum(output, self._blocked.last(lines, before)))
 
 
 def read_state(records: Selection, lines: Numbering, branches: list[str] | None) -> State:
