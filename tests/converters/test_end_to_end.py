@@ -77,13 +77,16 @@ def test_convlog_flush_reports_a_real_segfault_later(service, tmp_path, monkeypa
     assert (crash["status"], crash["model"]) == ("crashed", "speech")
 
 
+BESIDE_TORCH = ["ai-edge-quantizer", "ai-edge-litert", "torch.onnx"]
+
+
 @pytest.mark.parametrize(
     ("environment", "converters"),
     [
         ("tensorflow", ["tensorflow"]),
-        ("litert-torch", ["tensorflow", "litert-torch", "ai-edge-quantizer", "ai-edge-litert"]),
-        ("ai-edge-torch", ["tensorflow", "ai-edge-torch", "ai-edge-quantizer", "ai-edge-litert"]),
-        ("onnx2tf", ["tensorflow", "onnx2tf", "ai-edge-litert"]),
+        ("litert-torch", ["tensorflow", "litert-torch", *BESIDE_TORCH]),
+        ("ai-edge-torch", ["tensorflow", "ai-edge-torch", *BESIDE_TORCH]),
+        ("onnx2tf", ["tensorflow", "onnx2tf", "ai-edge-litert", "onnxruntime"]),
         ("quantizers", ["ai-edge-quantizer", "litert-quantizer", "ai-edge-litert"]),
         ("bigdl", ["bigdl"]),
     ],

@@ -63,7 +63,8 @@ def test_the_tutorial(tmp_path):
         assert client.events() == []
 
         assert listening.poll() is None
-        assert shell(break_main).returncode == 1
+        broken = shell(break_main)
+        assert broken.returncode == 1, broken.stderr
         assert "no longer converts: needs Flex (Erf)" in shell("convlog gate").stdout
         state = wait_for(lambda: [each for each in client.alerts() if each["last_delivery"]])
         assert (state[0]["waiting"], len(client.events())) == (0, 1)
