@@ -28,6 +28,8 @@ def upgrade() -> None:
         op.execute(f"DROP INDEX ix_conversions_{name}")
     for name, columns in NARROWED.items():
         op.execute(f"CREATE INDEX ix_conversions_{name} ON conversions ({columns})")
+    op.execute("DROP INDEX ix_lines_model")
+    op.execute("CREATE INDEX ix_lines_model ON lines (model_id, branch)")
     op.execute("CREATE INDEX ix_first_failures_line ON first_failures (line_id)")
     op.create_table(
         "days",

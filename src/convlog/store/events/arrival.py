@@ -52,20 +52,19 @@ class Arrival:
 
     def changing(self, model_ids: set[int]) -> set[int]:
         """Those of the models whose records are not all plain repeats of their last ones."""
-        records = [each for each in self.records if each.fact.model_id in model_ids]
-        return changing_models(self.selection, records, self.batch)
+        asked = (each for each in self.records if each.fact.model_id in model_ids)
+        records = list(filter(self.has_state, asked))
+        defaults = {self.projects[each.fact.project_id].default_branch for each in records}
+        return changing_models(self.selection, records, self.batch, defaults)
 
     def is_recent(self, ts: int) -> bool:
         return ts > self.selection.now - RECENT_FOR
 
-    def has_state(self, project_id: int, branch: str, from_ci: bool) -> bool:
-        """Whether such a record counts towards the state of the project's default branch."""
-        project = self.projects[project_id]
-        return branch in ("", project.default_branch) and (from_ci or not project.ci_only)
+    def has_state(self, record: Prepared) -> bool:
+        """Whether it counts towards the state of its project's default branch."""
+        project, origin = self.projects[record.fact.project_id], record.origin
+        is_counted = origin.from_ci or not project.ci_only
+        return is_counted and origin.branch in ("", project.default_branch)
 
     def on_default_branch(self, records: Iterable[Prepared]) -> list[Fact]:
-        return [
-            each.fact
-            for each in records
-            if self.has_state(each.fact.project_id, each.origin.branch, each.origin.from_ci)
-        ]
+        return [each.fact for each in records if self.has_state(each)]

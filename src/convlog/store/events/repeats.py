@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Boolean, bindparam, select
+from sqlalchemy import bindparam, select
 
 from convlog.store.engine.sql import batched, by_index, lookup, same, unindexed
 from convlog.store.history.numbering import UNKNOWN_VARIANT
@@ -26,17 +26,16 @@ def _last_records() -> Any:
     last = select(earlier.c.ts).where(
         same(earlier, lines, "line_id"), unindexed(earlier.c.batch) != batch
     )
-    rows = select(*lines.c["line_id", "project_id", "model_id", "branch"], variants.c.name)
+    rows = select(*lines.c["line_id", "project_id", "model_id"], variants.c.name)
     rows = rows.add_columns(
         last.order_by(earlier.c.ts.desc()).limit(1).scalar_subquery().label("ts")
     )
     rows = rows.select_from(lookup(lines, variants, "variant_id")).where(
-        lines.c.model_id.in_(bindparam("models")),
-        lines.c.branch.in_(bindparam("branches")) | bindparam("any_branch", type_=Boolean),
+        lines.c.model_id.in_(bindparam("models")), lines.c.branch.in_(bindparam("branches"))
     )
     ends = rows.offset(0).subquery()  # OFFSET, as in lines.py
     query = select(
-        *ends.c["line_id", "model_id", "branch", "name", "ts"], *c["status", "failure_id", "mix_id"]
+        *ends.c["line_id", "model_id", "name", "ts"], *c["status", "failure_id", "mix_id"]
     )
     query = query.select_from(lookup(ends, conversions, "line_id", "ts"))
     return by_index(query.where(unindexed(c.batch) != batch))
@@ -45,10 +44,11 @@ def _last_records() -> Any:
 _LAST_RECORDS = _last_records()  # Building it takes longer than running it.
 
 
-def changing_models(selection: Selection, records: Sequence[Prepared], batch: int) -> set[int]:
-    """Takes all of the batch's records of each model that is asked about."""
-    branches = {each.origin.branch for each in records}
-    given = {"batch": batch, "branches": [*branches, ""], "any_branch": "" in branches}
+def changing_models(
+    selection: Selection, records: Sequence[Prepared], batch: int, defaults: set[str]
+) -> set[int]:
+    """Takes all of the batch's records on the default branch, of each model that is asked about."""
+    given = {"batch": batch, "branches": [*defaults, ""]}
     last: dict[int, list[Any]] = defaultdict(list)
     for some in batched({each.fact.model_id for each in records}):
         for row in selection.rows(_LAST_RECORDS, given | {"models": some}):
@@ -65,7 +65,7 @@ def changing_models(selection: Selection, records: Sequence[Prepared], batch: in
 
 def _is_repeat(record: Prepared, last: list[Any]) -> bool:
     """Whether it ends as its row's last did, with none since that could share their state."""
-    fact, branch, variant = record.fact, record.origin.branch, record.details.build.variant
+    fact, variant = record.fact, record.details.build.variant
     outcome = fact.line_id, fact.status, fact.failure_id, fact.mix_id
     for own in last:
         if (own.line_id, own.status, own.failure_id, own.mix_id) == outcome:
@@ -73,7 +73,6 @@ def _is_repeat(record: Prepared, last: list[Any]) -> bool:
                 other.line_id != own.line_id
                 and other.ts >= own.ts
                 and variant in (other.name, UNKNOWN_VARIANT)
-                and (not branch or other.branch in (branch, ""))
                 for other in last
             )
     return False

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from sqlalchemy import ColumnElement, Table, or_, true
+from sqlalchemy import Table, or_, true
 
 from convlog.store.engine.sql import Condition, one_of
 from convlog.store.schema.tables import default_branches, lines, project_settings
@@ -52,15 +52,14 @@ def on_branches(
     by_default: dict[str, list[int]] = {}
     for id_, project in read_projects(selection).items():
         by_default.setdefault(project.default_branch, []).append(id_)
-    branch: ColumnElement[str] = table.c.branch
-    project_id = table.c.project_id
-    if "model_id" in selection.columns:
-        branch = branch.concat("")  # keeps SQLite on the index of models, which finds far fewer
+    branch, project_id = table.c.branch, table.c.project_id
+    # One plain list is what an index can serve. The rest is checked on the rows that it finds.
+    candidates, name_of = branch.in_([*(branches or by_default), ""]), branch.concat("")
     if branches is None:
-        own = ((branch == name) & one_of(project_id, ids) for name, ids in by_default.items())
-        return or_(branch == "", *own)
+        own = ((name_of == name) & one_of(project_id, ids) for name, ids in by_default.items())
+        return candidates & or_(name_of == "", *own)
     ids = [id_ for name in branches for id_ in by_default.get(name, ())]
-    return branch.in_(branches) | ((branch == "") & one_of(project_id, ids))
+    return candidates & (name_of.in_(branches) | one_of(project_id, ids))
 
 
 def with_state(

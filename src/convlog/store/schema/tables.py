@@ -169,7 +169,7 @@ Index(
 )
 
 Index("ix_lines_branch", lines.c.branch)
-Index("ix_lines_model", lines.c.model_id)
+Index("ix_lines_model", lines.c.model_id, lines.c.branch)
 # On PostgreSQL it is in the order of the names' bytes, as it is on SQLite.
 Index("ix_models_name", models.c.project_id, models.c.name)
 
