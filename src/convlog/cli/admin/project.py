@@ -77,13 +77,17 @@ def delete(name: str, yes: bool, **connection: Any) -> None:
                 raise click.UsageError(printable(unknown["message"]))
         if not yes:
             count = client.summary(project=name)["conversions"]
-            question = f"Delete {printable(name)} and its {count:,} conversions for good?"
+            question = f"Delete {printable(name)} and its {_conversions(count)} for good?"
             try:
                 click.confirm(question, abort=True, err=True)
             except click.Abort:
                 raise click.UsageError("nothing was deleted; answer y, or give --yes") from None
         deleted = client.delete_project(name)["conversions"]
-    click.echo(f"Deleted {printable(name)} and its {deleted:,} conversions")
+    click.echo(f"Deleted {printable(name)} and its {_conversions(deleted)}")
+
+
+def _conversions(count: int) -> str:
+    return "1 conversion" if count == 1 else f"{count:,} conversions"
 
 
 def _print(projects: list[dict[str, Any]], output_format: str) -> None:
