@@ -114,4 +114,4 @@ def _release_large_buffers() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 8 * MIB)  # Any lower, and each answer pays in page faults.
         mallopt(_M_TRIM_THRESHOLD, 16 * MIB)
-        mallopt(_M_ARENA_MAX, 2)  # Each thread's arena would keep that much of its own.
+        mallopt(_M_ARENA_MAX, 1)  # Each thread's arena would keep that much of its own.

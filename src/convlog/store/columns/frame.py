@@ -137,10 +137,11 @@ class Frame:
 
     def newest(self, by: str) -> "Frame":
         """For each value of a column, the rows of its last moment."""
-        groups, ts = self[by], self["ts"]
-        last = np.zeros(int(groups.max(initial=0)) + 1, np.int64)
-        np.maximum.at(last, groups, ts)
-        return self.where(ts == last.take(groups))
+        last = np.zeros(len(self.index.dictionaries[by]), np.int64)
+        pieces = list(zip(self._pieces(by), self._pieces("ts"), strict=True))
+        for groups, ts in pieces:  # Whole columns would take 25 bytes a row.
+            np.maximum.at(last, groups, ts)
+        return self.where(np.concatenate([ts == last.take(groups) for groups, ts in pieces]))
 
     def split(self, column: str, by: str) -> Iterator[tuple[Any, Array]]:
         """For each value of `by`, the other column in the rows that have it."""

@@ -55,7 +55,9 @@ class Timelines:
 
     def _places(self, lines: Array, times: Times) -> Array:
         """Where each line's keys from a time on start."""
-        return self._keys.searchsorted(_first_keys(lines) + self._ts.searchsorted(times))
+        # Searching in order stays in the processor's cache, which more than pays for the sort.
+        moments, which = np.unique(times, return_inverse=True)
+        return self._keys.searchsorted(_first_keys(lines) + self._ts.searchsorted(moments)[which])
 
     def _times(self, lines: Array, places: Array) -> Array:
         times = np.zeros(len(places), np.int64)

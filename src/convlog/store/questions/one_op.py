@@ -180,13 +180,17 @@ def occurrences(
 
 
 def _uses(selection: Selection, op: OpName, latest: bool, history: History) -> _Uses:
-    rows = list(counted(selection, op.kind, latest, history).counts("model_id", on_side(op.kind)))
-    mixes, wanted = read_mixes(selection, (mix_id for _, mix_id, _ in rows)), op_id(op)
-    uses = defaultdict(list)
-    for model, mix_id, n in rows:
-        if count := mixes[mix_id].get(wanted):
-            uses[count].append((model, n))
-    return uses
+    def read() -> _Uses:
+        records = counted(selection, op.kind, latest, history)
+        rows = list(records.counts("model_id", on_side(op.kind)))
+        mixes, wanted = read_mixes(selection, (mix_id for _, mix_id, _ in rows)), op_id(op)
+        uses = defaultdict(list)
+        for model, mix_id, n in rows:
+            if count := mixes[mix_id].get(wanted):
+                uses[count].append((model, n))
+        return uses
+
+    return selection.once(("uses", selection.key, op, latest, history), read)
 
 
 def _detail(op: OpName, uses: _Uses) -> OpDetail:

@@ -72,7 +72,13 @@ def read_latest(
     """For every one of the facts. Of the filters, only `until` applies to attachments."""
     heads = find_heads(selection, facts, kinds)
     stored = read_bodies(selection, (head for its in heads.values() for head in its))
-    built = _files_built(selection, {each.message.commit for each in stored.values()} - {""})
+    others = {
+        commit
+        for fact, its in heads.items()
+        for head in its
+        if (commit := stored[head.key].message.commit) not in ("", fact.commit_id)
+    }
+    built = _files_built(selection, others)
 
     def rank(fact: Fact, head: Head) -> tuple[bool, bool]:
         """Else a branch that builds the same bytes would overwrite its base's results, and
@@ -136,7 +142,8 @@ def find_heads(
         heads = _heads_by(selection, link, values, kinds)
         if link == "content_hash":
             named = {(h.file_hash, h.project_id) for some in heads.values() for h in some}
-            written = with_conversions(selection, "file_hash", named)
+            written = {(f.file_hash, f.project_id) for f in found if f.file_hash}
+            written |= with_conversions(selection, "file_hash", named - written)
             for some in heads.values():
                 some[:] = [h for h in some if (h.file_hash, h.project_id) not in written]
         for fact, its in found.items():

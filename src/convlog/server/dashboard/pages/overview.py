@@ -56,5 +56,5 @@ def _previous(selection: Selection) -> Summary | None:
     if since is None:
         return None
     length = max(0, min(until or now, now) - since)
-    before = summary(selection.where(since=since - length, until=since), "all")
+    before = summary(selection.forgetful().where(since=since - length, until=since), "all")
     return before if before.conversions else None
