@@ -35,7 +35,7 @@ def upgrade() -> None:
         "days",
         *(
             sa.Column(name, sa.BigInteger, nullable=False, autoincrement=False)
-            for name in ("day", "project_id", "n", "stamp")
+            for name in ("day", "project_id", "n", "stamp", "written")
         ),
         sa.PrimaryKeyConstraint("day", "project_id", name="pk_days"),
         sqlite_with_rowid=False,

@@ -28,7 +28,8 @@ HOOK_FRAME = re.compile(r'  File ".*hooks/points.py", line \d+, in wrapper\n.*\n
 # TensorFlow 2.15 prints the call stack at which it traced a Keras layer, hook and all.
 TRACED_STACK = re.compile(r"(?m)^loc\(callsite\(.*\)(?=: error: )")
 TEMPORARY = r"tmp\w{8}"
-VARYING = re.compile(rf"{TEMPORARY}|0x[\da-f]+|\d+")  # with addresses, times and process ids
+# With addresses, times and process ids, which a log pads to a width.
+VARYING = re.compile(rf"{TEMPORARY}|0x[\da-f]+| *\d+")
 
 
 def run(environment, command, folder, url, **variables):

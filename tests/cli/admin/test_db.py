@@ -38,7 +38,7 @@ def problems(url, *flags, exits=1):
     [
         "UPDATE days SET n = n + 1",
         "DELETE FROM days",
-        "INSERT INTO days VALUES (1, 1, 1, 1)",
+        "INSERT INTO days VALUES (1, 1, 1, 1, 1)",
         "UPDATE days SET day = day + 999",
     ],
 )

@@ -16,7 +16,7 @@ from convlog.store.maintenance.retention import delete_model, prune
 from convlog.store.reading.matching import matching
 from convlog.store.reading.selection import NotFound, reading
 from convlog.store.schema.facts import ShortFact
-from convlog.store.schema.tables import SHORT_COLUMNS, conversions
+from convlog.store.schema.tables import SHORT_COLUMNS, conversions, days
 from convlog.store.schema.times import DAY
 from tests.support.databases import CITUS_URL
 from tests.support.histories import START, moment, one_sent
@@ -69,6 +69,21 @@ def test_a_record_replaced_by_another_is_noticed(db):
     check(db)
     delete_model(db, "default", "old")
     store(db, converted("new", START, "ADD"))
+    check(db)
+
+
+@pytest.mark.parametrize("added", range(4))
+def test_writes_that_a_restore_or_failover_lost_are_noticed(db, added):
+    store(db, converted("m", START, "ADD"))
+    with db.read() as connection:
+        backup = {t: connection.execute(select(t)).mappings().all() for t in (conversions, days)}
+    store(db, converted("m", START + 1, "MUL"), converted("m", START + 2, "MUL"))
+    check(db)
+    with db.write() as connection:
+        for table, rows in backup.items():
+            connection.execute(table.delete())
+            connection.execute(table.insert(), list(map(dict, rows)))
+    store(db, *(converted("m", START + 3, "SUB") for _ in range(added)))
     check(db)
 
 

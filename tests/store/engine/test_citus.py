@@ -206,7 +206,9 @@ def test_every_statement_that_is_really_run_keeps_the_rules(postgres, executed):
     for sql, statement in ours.items():
         assert list(broken_rules_in_text(sql)) == [], sql
         if statement is None:
-            assert " JOIN " not in sql or sql.startswith("CREATE VIEW"), sql
+            assert " JOIN " not in sql or sql.startswith(
+                ("CREATE VIEW", "CREATE OR REPLACE VIEW")
+            ), sql
         else:
             assert list(broken_rules(statement)) == [], sql
 

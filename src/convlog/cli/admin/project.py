@@ -59,7 +59,7 @@ def set_(name: str, output_format: str, **options: Any) -> None:
     with Client(**options) as client:
         # Either may be yet to come, so neither is refused.
         for unknown in client.unknown_names(project=name, branch=given["default_branch"]):
-            report(unknown["message"], "Note")
+            report(f"set ahead of any record: {unknown['message']}", "Note")
         _print([client.set_project(name, **changes)], output_format)
 
 

@@ -50,9 +50,16 @@ COLUMNS = frozenset(_SELECTED)
 _TYPES = {"id": "S16", "ts": "int64", "decisive": "bool", "has_content_hash": "bool"}
 
 
-class _Day(NamedTuple):
+class _Version(NamedTuple):
+    """A day's rows of `days`, over all projects."""
+
     n: int
     stamp: int
+    written: int
+
+
+class _Day(NamedTuple):
+    version: _Version
     last_batch: int
     block: Block
 
@@ -74,11 +81,12 @@ class ColumnIndex:
 
     def by_day(self, connection: Connection, as_of: int | None) -> dict[int, Block]:
         """Every fact in the connection's snapshot, or those up to a batch. Oldest first."""
-        query = select(days.c.day, total(days.c.n), total(days.c.stamp)).group_by(days.c.day)
+        versions = total(days.c.n), total(days.c.stamp), func.max(days.c.written)
+        query = select(days.c.day, *versions).group_by(days.c.day)
         plan_for(connection, query)
         stored = sorted(map(tuple, connection.execute(query)))
         with self._lock:
-            found = {day: self._current(connection, day, n, stamp) for day, n, stamp in stored}
+            found = {day: self._current(connection, day, _Version(*its)) for day, *its in stored}
             for day in self._days.keys() - found.keys():
                 del self._days[day]
         return {
@@ -95,22 +103,22 @@ class ColumnIndex:
                 self.by_day(connection, None)
             finally:
                 self._lock.release()
-        return sum(day.n for day in list(self._days.values()))
+        return sum(day.version.n for day in list(self._days.values()))
 
     def read(self, connection: Connection, *conditions: Condition) -> Block:
         """Straight from the database. An index of its own should serve the conditions."""
         return self._read(connection, *conditions)[0]
 
-    def _current(self, connection: Connection, day: int, n: int, stamp: int) -> _Day:
+    def _current(self, connection: Connection, day: int, version: _Version) -> _Day:
         known = self._days.get(day)
-        if known and known.stamp == stamp and known.n < n:  # Facts have only been added.
-            ts = unindexed(_c.ts) if known.n > BUSY_DAY else _c.ts
+        if known and known.version.stamp == version.stamp and known.version.n < version.n:
+            # Facts have only been added.
+            ts = unindexed(_c.ts) if known.version.n > BUSY_DAY else _c.ts
             added, batch = self._read(connection, *_on(day, ts), _c.batch > known.last_batch)
-            known = _day(stamp, max(batch, known.last_batch), _merged([known.block, added]))
+            known = _day(version, _merged([known.block, added]), max(batch, known.last_batch))
         # The count also tells if a writer committed after one with a later batch.
-        if not known or (known.n, known.stamp) != (n, stamp):
-            block, batch = self._read(connection, *_on(day))
-            known = _day(stamp, batch, block)
+        if not known or known.version != version:
+            known = _day(version, *self._read(connection, *_on(day)))
         self._days[day] = known
         return known
 
@@ -147,8 +155,9 @@ def _on(day: int, ts: ColumnElement[int] = _c.ts) -> list[Condition]:
     return between(ts, day * DAY, (day + 1) * DAY)
 
 
-def _day(stamp: int, last_batch: int, block: Block) -> _Day:
-    return _Day(len(block["ts"]), stamp, last_batch, block)
+def _day(version: _Version, block: Block, last_batch: int) -> _Day:
+    """With the count that was really read."""
+    return _Day(version._replace(n=len(block["ts"])), last_batch, block)
 
 
 def _merged(blocks: list[Block]) -> Block:
@@ -157,9 +166,8 @@ def _merged(blocks: list[Block]) -> Block:
 
 
 _by_url = WeakValueDictionary[URL, ColumnIndex]()
-_in_use = WeakKeyDictionary[
-    Engine, ColumnIndex
-]()  # so that one lasts as long as any of its engines
+# So that one lasts as long as any of its engines.
+_in_use = WeakKeyDictionary[Engine, ColumnIndex]()
 _lock = threading.Lock()
 
 

@@ -246,7 +246,7 @@ project_settings = _table(
 )
 
 # The only rollup: see writing/days.py.
-days = _table("days", _content("day"), n=BigInteger, stamp=BigInteger)
+days = _table("days", _content("day"), n=BigInteger, stamp=BigInteger, written=BigInteger)
 
 # In these two, a project_id of 0 means every project.
 runtimes = _table("runtimes", {"project_id": BigInteger, "name": Text}, profile=Text)

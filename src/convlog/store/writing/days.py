@@ -1,7 +1,8 @@
 """Keeps `days`, by which each process can tell what its column index lacks.
 
 A row has the number of a project's facts on a day. Its stamp is random, and changes only when facts
-are removed or rewritten. `convlog db rebuild` makes the table anew.
+are removed or rewritten. The time it was written tells apart two histories with the same count, as
+after a restore or a failover. `convlog db rebuild` makes the table anew.
 """
 
 import secrets
@@ -12,6 +13,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, delete, func, literal_column, select
 
 from convlog.store.engine import bulk
+from convlog.store.schema import times
 from convlog.store.schema.facts import Fact
 from convlog.store.schema.tables import conversions, days
 from convlog.store.schema.times import DAY
@@ -46,5 +48,6 @@ def _by_day(facts: Iterable[Fact]) -> Counter[bulk.Key]:
 
 
 def _count(connection: Connection, counts: Iterable[tuple[bulk.Key, int]], *changed: str) -> None:
-    stamp = secrets.randbits(STAMP_BITS)
-    bulk.add_counts(connection, days, ((*key, n, stamp) for key, n in counts), changed)
+    stamp, now = secrets.randbits(STAMP_BITS), times.now()
+    rows = ((*key, n, stamp, now) for key, n in counts)
+    bulk.add_counts(connection, days, rows, (*changed, "written"))
