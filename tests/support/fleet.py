@@ -102,7 +102,11 @@ def contents(db):
     with db.read() as connection:
         return {
             table.name: {
-                tuple(value for name, value in row.items() if name not in ("batch", "stamp"))
+                tuple(
+                    value
+                    for name, value in row.items()
+                    if name not in ("batch", "stamp", "written")
+                )
                 for row in connection.execute(table.select()).mappings()
             }
             for table in tables.metadata.sorted_tables
