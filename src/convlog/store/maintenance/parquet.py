@@ -15,8 +15,8 @@ from convlog.store.reading.selection import Selection
 from convlog.store.reading.walk import walk
 from convlog.store.schema.facts import Fact
 
-RECORDS_PER_ROW_GROUP = 10_000
-RECORDS_PER_BATCH = 1_000  # As Python objects, a whole row group would take over 100 MB.
+RECORDS_PER_ROW_GROUP = 5_000
+RECORDS_PER_BATCH = 500  # Python objects take far more memory than Arrow's columns.
 
 _TEXT, _TIME = pa.string(), pa.timestamp("us", tz="UTC")
 _OPS = pa.list_(
