@@ -22,14 +22,10 @@ def generated(pairs: list[tuple[Port, Port]], count: int, seed: int, size: int) 
 def _values(port: Port, other: Port, size: int, random: Any) -> Any:
     fixed = other.shape if len(other.shape) == len(port.shape) else port.shape
     is_batched = len(port.shape) > 1
-    shape = [
-        max(dims)
-        if max(dims) >= 0
-        else size
-        if size and (axis or not is_batched)
-        else port.stated[axis]
-        for axis, dims in enumerate(zip(port.shape, fixed))
-    ]
+    shape = list(map(max, port.shape, fixed))
+    for axis, dim in enumerate(shape):
+        if dim < 0:
+            shape[axis] = size if size and (axis or not is_batched) else port.stated[axis]
     limits = [each.limits for each in (port, other) if each.limits]
     if limits:
         limits = [(max(low for low, _ in limits), min(high for _, high in limits)), limits[0]]
