@@ -5,6 +5,7 @@ import io
 import json
 import logging
 import socket
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -160,7 +161,8 @@ class Outbox:
 
     def __init__(self, db, monkeypatch):
         self.db, self.now = db, times.now()
-        monkeypatch.setattr(times, "now", lambda: self.now)
+        # Not `times.now` itself, to which some defaults already refer.
+        monkeypatch.setattr(times, "time", SimpleNamespace(time_ns=lambda: self.now * 1_000))
 
     def add(self, project=None, *events):
         receiver = alerts.new_receiver("http://127.0.0.1/" + "".join(events), "")
