@@ -28,6 +28,10 @@ def printable(value: object) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(value))
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def print_text(text: str = "") -> None:
     """A reader that leaves early, such as `head`, must not cost a command its exit code."""
     try:

@@ -8,7 +8,7 @@ import click
 
 from convlog.cli.admin.database import database_option, open_database
 from convlog.cli.admin.export_file import export_file
-from convlog.cli.output import format_option, print_json, print_table
+from convlog.cli.output import counted, format_option, print_json, print_table
 from convlog.errors import ConvlogError, FormatError
 
 TEXT_SUFFIXES = (".csv", ".json", ".jsonl", ".sql", ".tsv", ".txt")
@@ -67,7 +67,7 @@ def verify(rebuild: bool, database_url: str, output_format: str) -> None:
         if any(each.problem == checks.MISCOUNTED for each in report.problems):
             click.echo("`convlog db rebuild` mends the counts.", err=True)
     else:
-        click.echo(f"No problems in {_count(report.conversions, 'conversion')}")
+        click.echo(f"No problems in {counted(report.conversions, 'conversion')}")
     if report.problems:
         sys.exit(1)
 
@@ -98,7 +98,7 @@ def prune(older_than: str, dry_run: bool, database_url: str) -> None:
     with open_existing(database_url) as database:
         count = (retention.count_older if dry_run else retention.prune)(database, before)
     click.echo(
-        f"{'Would delete' if dry_run else 'Deleted'} {_count(count, 'conversion')}"
+        f"{'Would delete' if dry_run else 'Deleted'} {counted(count, 'conversion')}"
         f" from before {times.to_datetime(before):%Y-%m-%dT%H:%M:%SZ}"
     )
 
@@ -127,7 +127,7 @@ def export(file: str, file_format: str | None, database_url: str) -> None:
         if (file_format or by_name) == "parquet":
             from convlog.store.maintenance.parquet import export_parquet
 
-            what = _count(export_parquet(database, stream), "conversion")
+            what = counted(export_parquet(database, stream), "conversion")
         else:
             what = _contents(*astuple(transfer.export(database, stream)))
     click.echo(f"Exported {what} from {database}", err=True)
@@ -148,7 +148,7 @@ def import_(file: IO[bytes], database_url: str) -> None:
             added = transfer.import_(database, file)
         except FormatError as error:
             raise FormatError(f"{file.name}: {error}") from error
-    there = f"; skipped {_count(added.duplicates, 'duplicate')}" if added.duplicates else ""
+    there = f"; skipped {counted(added.duplicates, 'duplicate')}" if added.duplicates else ""
     click.echo(f"Imported {_contents(*astuple(added)[:-1])}{there}")
 
 
@@ -164,14 +164,10 @@ def distribute(database_url: str) -> None:
 
     with Database(database_url) as database:
         tables = citus.distribute(database)
-    click.echo(f"Distributed {_count(len(tables), 'table')}" if tables else "Already distributed")
+    click.echo(f"Distributed {counted(len(tables), 'table')}" if tables else "Already distributed")
 
 
 def _contents(conversions: int, tokens: int, runtimes: int, attachments: int) -> str:
-    attached = [_count(attachments, "attachment")] if attachments else []
-    counts = _count(conversions, "conversion"), *attached, _count(tokens, "token")
-    return f"{', '.join(counts)} and {_count(runtimes, 'runtime profile')}"
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    attached = [counted(attachments, "attachment")] if attachments else []
+    counts = counted(conversions, "conversion"), *attached, counted(tokens, "token")
+    return f"{', '.join(counts)} and {counted(runtimes, 'runtime profile')}"

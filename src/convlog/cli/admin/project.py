@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from convlog.cli.connection import connection_options
-from convlog.cli.output import format_option, print_json, print_table, printable
+from convlog.cli.output import counted, format_option, print_json, print_table, printable
 from convlog.cli.problems import report
 
 
@@ -77,17 +77,13 @@ def delete(name: str, yes: bool, **connection: Any) -> None:
                 raise click.UsageError(printable(unknown["message"]))
         if not yes:
             count = client.summary(project=name)["conversions"]
-            question = f"Delete {printable(name)} and its {_conversions(count)} for good?"
+            question = f"Delete {printable(name)} and its {counted(count, 'conversion')} for good?"
             try:
                 click.confirm(question, abort=True, err=True)
             except click.Abort:
                 raise click.UsageError("nothing was deleted; answer y, or give --yes") from None
         deleted = client.delete_project(name)["conversions"]
-    click.echo(f"Deleted {printable(name)} and its {_conversions(deleted)}")
-
-
-def _conversions(count: int) -> str:
-    return "1 conversion" if count == 1 else f"{count:,} conversions"
+    click.echo(f"Deleted {printable(name)} and its {counted(deleted, 'conversion')}")
 
 
 def _print(projects: list[dict[str, Any]], output_format: str) -> None:
