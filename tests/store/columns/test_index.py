@@ -46,7 +46,7 @@ def check(db):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_it_follows_what_another_process_writes_and_deletes(db, database_url, seed, monkeypatch):
-    monkeypatch.setattr("convlog.store.columns.index.BUSY_DAY", seed * 2)
+    monkeypatch.setattr("convlog.store.columns.blocks.BUSY_DAY", seed * 2)
     random = Random(seed)
     with Database(database_url) as other:
 

@@ -21,7 +21,8 @@ def test_events_and_questions_agree_on_state(db, seed):
     deliver(db, list({one_sent(random): None for _ in range(80)}), random)
     change_settings(db, "p", default_branch=[None, "dev"][seed % 2], ci_only=seed > 2)
     with reading(db) as selection:
-        wanted = list(read_lines(selection, "all"))
+        lines = read_lines(selection, "all")
+        wanted = lines.at(lines.numbers)
         found = Lines(selection).of(selection.model_names)
     assert len(found) == len(wanted) > 5
     assert set(map(state, found)) == set(map(state, wanted))

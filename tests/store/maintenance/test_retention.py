@@ -29,7 +29,7 @@ def prunable(tables_):
 def test_every_table_says_how_it_is_pruned_and_exported():
     swept = {table for each in CONTENT for table in (each.table, *each.parts)}
     own_rules = {tables.conversions, tables.tokens, tables.sessions, tables.runtimes}
-    covered = swept | {tables.days} | {*LASTING, *ATTACHED} | own_rules
+    covered = swept | {*tables.DAY_COUNTS.values()} | {*LASTING, *ATTACHED} | own_rules
     assert covered | set(ALERTING) == set(tables.metadata.tables.values())
 
 

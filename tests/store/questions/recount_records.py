@@ -203,7 +203,8 @@ def check_converters(selection, recount, _):
 def check_upgrade(selection, recount, _):
     fixed = {"converter": ["tf"], "status": STATUSES[:3], "converter_version": None}
     try:
-        comparison, rows = upgrades.compare(selection.where(**fixed), "2.9", "2.10")
+        comparison = upgrades.compare_versions(selection.where(**fixed), "2.9", "2.10")
+        rows = list(upgrades.compare_models(selection.where(**fixed), "2.9", "2.10"))
     except ConvlogError:
         known = {
             s.converter_version

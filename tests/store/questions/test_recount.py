@@ -41,15 +41,20 @@ FILTERS_PER_HISTORY = 10
 # Lowered, these take a short history down the paths of a long one.
 LIMITS = (
     "columns.frame.MAX_COUNTERS",
-    "columns.index.BUSY_DAY",
-    "columns.index.ROWS_PER_FETCH",
+    "columns.blocks.BUSY_DAY",
+    "columns.blocks.ROWS_PER_FETCH",
     "columns.line_rows.ROWS_PER_STATEMENT",
     "engine.sql.MAX_LISTED_IDS",
-    "questions.measurements.FACTS_PER_PAGE",
+    "questions.measurements.FACTS_AT_A_TIME",
+    "reading.attached.FILTER_BITS",
+    "reading.attached.ROWS_AT_A_TIME",
     "questions.standings.MODELS_AT_A_TIME",
     "questions.trials.ROWS_AT_A_TIME",
     "questions.verdicts.ROWS_AT_A_TIME",
     "history.state.ROWS_AT_A_TIME",
+    "history.occurrences.FIRST_LOOK",
+    "columns.blocks.DAYS_PER_BLOCK",
+    "questions.upgrades.ROWS_AT_A_TIME",
 )
 SMALL = Profile("small", "", {"ADD": frozenset([1])}, custom_ops=frozenset(["Warp"]))
 

@@ -1,9 +1,24 @@
 """Which conversions an attachment belongs to, and which one is the latest."""
 
+import contextlib
+import uuid
+from random import Random
+
+import pytest
+from sqlalchemy import event, select
+
+from convlog.store.engine.database import Database
+from convlog.store.maintenance.retention import delete_model, delete_project, prune
+from convlog.store.maintenance.verify import verify
+from convlog.store.reading.attached import read_tried
 from convlog.store.reading.attachments import read_latest
-from convlog.store.reading.selection import reading
+from convlog.store.reading.matching import matching, whole
+from convlog.store.reading.selection import NotFound, reading
 from convlog.store.reading.walk import walk
-from tests.support.attachments import attach, built, compared, measured, tried
+from convlog.store.schema.tables import attachments
+from convlog.store.schema.times import DAY
+from convlog.store.schema.trials import summary_of
+from tests.support.attachments import attach, built, compared, measured, sha, tried
 from tests.support.fleet import contents
 from tests.support.records import at, store
 
@@ -100,3 +115,96 @@ def test_other_inputs_do_not_replace_the_callers(db):
     ):
         attach(db, compared("file", f"2026-01-0{day}", snr_db, source))
         assert latest(db)[record.id].comparison.message.comparison.agrees is agrees
+
+
+@pytest.mark.parametrize("spell", [str, str.upper, lambda text: text.replace("-", "")])
+@pytest.mark.parametrize("prefix", ["", "sha256:"])
+def test_an_attachment_comes_back_as_it_was_sent(db, spell, prefix):
+    store(db, record := built("m", "2026-01-01", "file"))
+    sent = [tried(("file", "graph"), "cpu"), tried(record, "gpu"), tried(("", "in file"), "micro")]
+    sent[1].file_hash = sha("file")
+    for each in sent:
+        each.project, each.id = "default", spell(each.id)
+        each.file_hash = each.file_hash and prefix + spell(each.file_hash)
+    attach(db, *sent)
+    found = latest(db)[record.id].trials
+    assert [found[each.trial.target].message for each in sent] == sent
+    assert [found[each.trial.target].id for each in sent] == [str(uuid.UUID(a.id)) for a in sent]
+
+
+def test_a_body_does_not_repeat_the_id_and_hashes(db):
+    attach(db, tried(("file", "graph"), "cpu"))
+    with db.read() as connection:
+        assert len(connection.scalar(select(attachments.c.body))) < 32
+
+
+def from_the_index(selection):
+    records = matching(selection)
+    rows, places, summaries = read_tried(selection, records)
+    facts = records.facts()
+    found = [(facts[row][:2], summaries[place]) for row, place in zip(rows, places, strict=True)]
+    assert len(set(found)) == len(found)
+    return set(found)
+
+
+def from_the_rules(selection):
+    found = read_latest(selection, whole(selection, matching(selection).facts())).items()
+    return {(f[:2], summary_of(t.message.trial)) for f, it in found for t in it.trials.values()}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_index_follows_the_trials_that_another_process_adds_and_deletes(db, database_url, seed):
+    random, start, records, seen = Random(seed), at("2026-01-01"), [], 0
+    pick = random.choice
+
+    def when():
+        return start + random.randrange(40 * DAY)
+
+    def convert():
+        for _ in range(4):
+            file, ci = pick("abcdef"), {"commit": pick("123") * 40}
+            records.append(
+                built(pick("mn"), when(), file, file < "d" and "x", project=pick("pq"), ci=ci)
+            )
+        store(other, *records[-4:])
+
+    def try_some():
+        for _ in range(6):
+            to = pick([*records[-1:], pick("abcdef"), (pick("abz"), "x")])
+            trial = tried(to, pick(["cpu", "gpu"]), when(), *pick([(), (), ["ADD:no"]]))
+            trial.project, trial.commit = (
+                trial.project or pick("pq"),
+                pick(["", "1" * 40, "2" * 40]),
+            )
+            attach(other, trial)
+
+    changes = [convert, try_some] * 4 + [
+        lambda: prune(other, when() - 20 * DAY),
+        lambda: delete_model(other, pick("pq"), pick("mn")),
+        lambda: delete_project(other, pick("pq")),
+    ]
+    with Database(database_url) as other:
+        for _ in range(16):
+            with contextlib.suppress(NotFound):
+                pick(changes)()
+            with reading(db, until=pick([None, None, when()])) as selection:
+                wanted = from_the_rules(selection)
+                assert from_the_index(selection) == wanted
+                seen += len(wanted)
+    assert seen > 10
+    assert not verify(db).problems
+
+
+def test_trials_that_agree_are_counted_without_reading_them_again(db):
+    store(db, *(built(f"m{n}", "2026-01-01", f"file {n % 3}") for n in range(9)))
+    attach(db, *(tried(f"file {n % 3}", "gpu", "2026-01-02", "ADD") for n in range(9)))
+    statements = []
+    for _ in range(2):
+        with reading(db) as selection:
+            statements.clear()
+            event.listen(
+                selection.connection, "before_cursor_execute", lambda *it: statements.append(it[2])
+            )
+            assert len(from_the_index(selection)) == 9
+    assert statements
+    assert not [each for each in statements if "FROM attachments" in each]

@@ -3,14 +3,15 @@
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 
 from convlog.server.dashboard import charts, display
 from convlog.store.questions.measurements import Measurement, figures_of, list_measurements
 from convlog.store.questions.records import Record, find_fact
-from convlog.store.questions.trials import Outcome, outcome, takes, targets_used
+from convlog.store.questions.trials import Outcome, outcome, takes
+from convlog.store.reading.attached import targets_used
 from convlog.store.reading.attachments import read_latest
 from convlog.store.reading.selection import Selection
+from convlog.store.schema import times
 from convlog.wire.messages import Comparison
 
 MAX_CHARTS = 12
@@ -60,9 +61,9 @@ def trends(
     if not records:
         return [], 0
     by_id = {record.id: record for record in records}
-    rows = list_measurements(selection, source="all")
+    since = times.from_datetime(records[-1].start_time)
     figures: dict[tuple[bool, str], list[Measurement]] = {}
-    for row in takewhile(lambda row: row.start_time >= records[-1].start_time, rows):
+    for row in list_measurements(selection.where(since=since), source="all"):
         is_own = row.source == "measurements"
         if row.conversion_id in by_id and (is_own or row.name in CHARTED):
             figures.setdefault((is_own, row.name), []).append(row)

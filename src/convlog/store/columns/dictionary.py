@@ -38,8 +38,11 @@ class Dictionary:
         """The code of each, or -1 if it has none."""
         return self._search(self._array(values))[0]
 
+    def ids(self, codes: Array) -> Array:
+        return self._entries[0].take(codes)
+
     def decode(self, codes: Array) -> list[Any]:
-        ids = self._entries[0][codes]
+        ids = self.ids(codes)
         if ids.dtype.kind != "S":
             return list(ids.tolist())
         return list(np.where(codes == 0, np.array(None), whole_bytes(ids)).tolist())

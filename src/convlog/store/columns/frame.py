@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from convlog.store.columns.blocks import Block
 from convlog.store.columns.dictionary import Array, whole_bytes
-from convlog.store.columns.index import Block, ColumnIndex
+from convlog.store.columns.index import ColumnIndex
 from convlog.store.schema.facts import ShortFact
 from convlog.store.schema.times import DAY
 
@@ -31,10 +32,11 @@ class Frame:
         return self._starts[-1]
 
     def __getitem__(self, column: str) -> Array:
-        """`day` is a column too: the number of the UTC day."""
+        """It may be the index's own array: never change it. `day` is the number of the UTC day."""
         if column == "day":
             return self["ts"] // DAY
-        return np.concatenate(list(self._pieces(column)))
+        pieces = list(self._pieces(column))
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
     def at(self, positions: Array) -> "Frame":
         """These rows of it, which must be in order."""
@@ -52,6 +54,10 @@ class Frame:
         """The same in one piece, for a frame of scattered rows that is read many times."""
         return Frame(self.index, [(_Gathered(self), None)])
 
+    def taken(self, positions: Array) -> "Frame":
+        """These rows of it in this order, which need not be that of their times."""
+        return Frame(self.index, [(_Gathered(self, positions), None)])
+
     def where(self, mask: Array) -> "Frame":
         return self if mask.all() else self.at(np.flatnonzero(mask))
 
@@ -62,10 +68,11 @@ class Frame:
         return self
 
     def choose(self, column: str, wanted: Array) -> "Frame":
-        """Takes a mask by code. It works block by block, which stays in the processor's cache."""
-        parts = []
+        """Takes a mask by code, with one entry more for the ids that have none."""
+        parts, only = [], int(wanted.argmax()) if np.count_nonzero(wanted[:-1]) == 1 else None
         for (block, rows), codes in zip(self._parts, self._pieces(column), strict=True):
-            [own] = wanted.take(codes, mode="clip").nonzero()
+            # Comparing is ten times as fast as looking up.
+            [own] = (wanted.take(codes, mode="clip") if only is None else codes == only).nonzero()
             if len(own) == len(codes):
                 parts.append((block, rows))
             elif len(own):
@@ -100,7 +107,7 @@ class Frame:
         return self.decode(column, self[column])
 
     def facts(self) -> list[ShortFact]:
-        return list(map(ShortFact, *map(self.values, ShortFact._fields)))
+        return list(map(ShortFact._make, zip(*map(self.values, ShortFact._fields), strict=True)))
 
     def facts_at(self, positions: Array) -> list[ShortFact]:
         """In any order."""
@@ -109,10 +116,8 @@ class Frame:
 
     def combinations(self, *columns: str) -> tuple[list[Any], Array]:
         """Those of these columns' values that occur, and which of them each row has."""
-        keys, sizes = _keys([self[column] for column in columns])
-        distinct, places = np.unique(keys, return_inverse=True)
-        values = map(self.decode, columns, np.unravel_index(distinct, sizes))
-        return list(zip(*values, strict=True)), places
+        examples, which = distinct_rows([self[column] for column in columns])
+        return list(zip(*map(self.taken(examples).values, columns), strict=True)), which
 
     def counts(self, *columns: str) -> Iterator[tuple[Any, ...]]:
         """Each combination of values that occurs, followed by its number of rows."""
@@ -164,11 +169,11 @@ class Frame:
 class _Gathered(Block):
     """Each column is copied when it is first read."""
 
-    def __init__(self, frame: Frame) -> None:
-        self._frame = frame
+    def __init__(self, frame: Frame, rows: Array | slice = slice(None)) -> None:
+        self._frame, self._rows = frame, rows
 
     def __missing__(self, column: str) -> Array:
-        return self.setdefault(column, self._frame[column])
+        return self.setdefault(column, self._frame[column][self._rows])
 
 
 def count_rows(columns: Sequence[Array]) -> tuple[tuple[Array, ...], Array]:
@@ -180,6 +185,14 @@ def count_rows(columns: Sequence[Array]) -> tuple[tuple[Array, ...], Array]:
         return np.unravel_index(found, sizes), counters[found]
     found, n = np.unique(keys, return_counts=True)
     return np.unravel_index(found, sizes), n
+
+
+def distinct_rows(columns: Sequence[Array]) -> tuple[Array, Array]:
+    """A row that has each distinct combination of these columns, and which of them each row has."""
+    distinct, which = np.unique(_keys(columns)[0], return_inverse=True)
+    examples = np.zeros(len(distinct), np.intp)
+    examples[which] = np.arange(len(which))
+    return examples, which
 
 
 def _keys(columns: Sequence[Array]) -> tuple[Array, list[int]]:

@@ -1,168 +1,85 @@
-"""Each day's facts as arrays, read from the database again when its row in `days` has changed.
-
-A query first reads `days` in its own snapshot, so it sees what SQL would, whichever process wrote.
-"""
+"""The column index: the short columns of conversions and attachments, in memory."""
 
 import threading
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
-from sqlalchemy import (
-    URL,
-    ColumnElement,
-    Connection,
-    Engine,
-    LargeBinary,
-    cast,
-    func,
-    literal_column,
-    select,
-)
+from sqlalchemy import URL, Connection, Engine, LargeBinary, case, cast, func, literal_column
 
+from convlog.store.columns.blocks import Block, Columns, DailyBlocks
 from convlog.store.columns.dictionary import Array, Dictionary, narrowest
 from convlog.store.columns.line_rows import LineRows
-from convlog.store.engine.database import check_deadline
-from convlog.store.engine.sql import Condition, between, plan_for, total, unindexed
 from convlog.store.schema.facts import ShortFact
 from convlog.store.schema.identity import CONTENT_ID_BYTES
-from convlog.store.schema.tables import SHORT_COLUMNS, conversions, days
-from convlog.store.schema.times import DAY
+from convlog.store.schema.tables import SHORT_COLUMNS, attachments, conversions
+from convlog.store.schema.trials import summary_of
+from convlog.wire.messages import Attachment
 
-ROWS_PER_FETCH = 5_000
-BUSY_DAY = 20_000  # With more facts, the new ones are found sooner by their batch than by the day.
 NO_DURATION = -1
 
-Block = dict[str, Array]  # some facts in the order of their times, by column
-Dictionaries = dict[str, Dictionary]  # by column
-
-_c = conversions.c
+_c, _a = conversions.c, attachments.c
 _DIGESTS = ("details_id", "failure_details_id", "graph_id", "source_graph_id")
 _EMPTY = cast(literal_column("''"), LargeBinary)
-_SELECTED = {
+_OF_FACTS = {
     **SHORT_COLUMNS,
-    **{name: func.coalesce(_c[name], _EMPTY) for name in _DIGESTS},
+    **{name: func.coalesce(_c[name], _EMPTY) for name in (*_DIGESTS, "file_hash", "content_hash")},
     "duration": func.coalesce(_c.duration, NO_DURATION),
 }
-COLUMNS = frozenset(_SELECTED)
+_OF_ATTACHMENTS = {
+    **{name: _a[name] for name in ("ts", "project_id", "kind", "target")},
+    "subject": func.coalesce(_a.conversion_id, _a.file_hash, _EMPTY),
+    "content_hash": func.coalesce(_a.content_hash, _EMPTY),
+    "summary": case((_a.kind == "trial", _a.body)),
+}
 # Any other is a number, or an id that is encoded.
 _TYPES = {"id": "S16", "ts": "int64", "decisive": "bool", "has_content_hash": "bool"}
-
-
-class _Version(NamedTuple):
-    """A day's rows of `days`, over all projects."""
-
-    n: int
-    stamp: int
-    written: int
-
-
-class _Day(NamedTuple):
-    version: _Version
-    last_batch: int
-    block: Block
+# These are held as `link_keys`. A match by content is always checked, so half a key will do.
+_LINKS = {"subject": "int64", "file_hash": "int64", "content_hash": "int32"}
 
 
 class ColumnIndex:
     def __init__(self) -> None:
-        self.dictionaries: Dictionaries = {
+        self.dictionaries = {
             name: Dictionary(f"S{CONTENT_ID_BYTES}", b"")
             if name in _DIGESTS
             else Dictionary(np.int64)
-            for name in ShortFact._fields
-            if name.endswith("_id")
+            for name in (*(each for each in ShortFact._fields if each.endswith("_id")), "summary")
         }
-        self.dictionaries["branch"] = Dictionary(object, "")
+        self.dictionaries |= {name: Dictionary(object, "") for name in ("branch", "kind", "target")}
         self.lines = LineRows(self.dictionaries)
-        self.empty = self._block([])
-        self._days: dict[int, _Day] = {}
-        self._lock = threading.RLock()
-
-    def by_day(self, connection: Connection, as_of: int | None) -> dict[int, Block]:
-        """Every fact in the connection's snapshot, or those up to a batch. Oldest first."""
-        versions = total(days.c.n), total(days.c.stamp), func.max(days.c.written)
-        query = select(days.c.day, *versions).group_by(days.c.day)
-        plan_for(connection, query)
-        stored = sorted(map(tuple, connection.execute(query)))
-        with self._lock:
-            found = {day: self._current(connection, day, _Version(*its)) for day, *its in stored}
-            for day in self._days.keys() - found.keys():
-                del self._days[day]
-        return {
-            day: its.block
-            if as_of is None or its.last_batch <= as_of
-            else self.read(connection, *_on(day), unindexed(_c.batch) <= as_of)
-            for day, its in found.items()
-        }
-
-    def catch_up(self, connection: Connection) -> int:
-        """Unless a query is doing so already. Returns about how many facts it has."""
-        if self._lock.acquire(blocking=False):
-            try:
-                self.by_day(connection, None)
-            finally:
-                self._lock.release()
-        return sum(day.version.n for day in list(self._days.values()))
-
-    def read(self, connection: Connection, *conditions: Condition) -> Block:
-        """Straight from the database. An index of its own should serve the conditions."""
-        return self._read(connection, *conditions)[0]
-
-    def _current(self, connection: Connection, day: int, version: _Version) -> _Day:
-        known = self._days.get(day)
-        if known and known.version.stamp == version.stamp and known.version.n < version.n:
-            # Facts have only been added.
-            ts = unindexed(_c.ts) if known.version.n > BUSY_DAY else _c.ts
-            added, batch = self._read(connection, *_on(day, ts), _c.batch > known.last_batch)
-            known = _day(version, _merged([known.block, added]), max(batch, known.last_batch))
-        # The count also tells if a writer committed after one with a later batch.
-        if not known or known.version != version:
-            known = _day(version, *self._read(connection, *_on(day)))
-        self._days[day] = known
-        return known
-
-    def _read(self, connection: Connection, *conditions: Condition) -> tuple[Block, int]:
-        """With the last batch among them."""
-        query = select(*_SELECTED.values(), _c.batch).where(*conditions)
-        plan_for(connection, query)
-        blocks, batch = [self.empty], 0
-        for rows in _pages(connection, query):
-            *columns, batches = zip(*rows, strict=True)
-            blocks.append(self._block(columns))
-            batch = max(batch, *batches)
-        return _merged(blocks), batch
-
-    def _block(self, columns: Sequence[Sequence[Any]]) -> Block:
-        def array(name: str, values: Sequence[Any]) -> Array:
-            if name in self.dictionaries:
-                return self.dictionaries[name].encode(values)
-            found = np.array(values, _TYPES.get(name, "int64"))
-            return found if name in _TYPES else narrowest(found)
-
-        named = zip(_SELECTED, columns or [()] * len(_SELECTED), strict=True)
-        return {name: array(name, values) for name, values in named}
+        encode = _Encoder(self.dictionaries)
+        self.facts = DailyBlocks(_c.batch, _OF_FACTS, encode)
+        self.attachments = DailyBlocks(_a.received, _OF_ATTACHMENTS, encode)
+        self.empty = self.facts.empty | self.attachments.empty
 
 
-def _pages(connection: Connection, query: Any) -> Iterator[Sequence[Any]]:
-    with connection.execute(query.execution_options(yield_per=ROWS_PER_FETCH)) as result:
-        for rows in result.partitions():
-            check_deadline(connection)
-            yield rows
+class _Encoder:
+    """Apart from the index, which a reference cycle would keep in memory."""
+
+    def __init__(self, dictionaries: dict[str, Dictionary]) -> None:
+        self._dictionaries = dictionaries
+
+    def __call__(self, columns: Columns) -> Block:
+        projects = np.array(columns["project_id"], np.int64)
+        return {name: self._array(name, values, projects) for name, values in columns.items()}
+
+    def _array(self, name: str, values: Sequence[Any], projects: Array) -> Array:
+        if name in _LINKS:
+            return link_keys(values, projects).astype(_LINKS[name])
+        if name == "summary":
+            values = [hash(summary_of(Attachment.FromString(b).trial)) if b else 0 for b in values]
+        if name in self._dictionaries:
+            return self._dictionaries[name].encode(values)
+        found = np.array(values, _TYPES.get(name, "int64"))
+        return found if name in _TYPES else narrowest(found)
 
 
-def _on(day: int, ts: ColumnElement[int] = _c.ts) -> list[Condition]:
-    return between(ts, day * DAY, (day + 1) * DAY)
-
-
-def _day(version: _Version, block: Block, last_batch: int) -> _Day:
-    """With the count that was really read."""
-    return _Day(version._replace(n=len(block["ts"])), last_batch, block)
-
-
-def _merged(blocks: list[Block]) -> Block:
-    order = np.concatenate([block["ts"] for block in blocks]).argsort(kind="stable")
-    return {name: np.concatenate([block[name] for block in blocks])[order] for name in COLUMNS}
+def link_keys(values: Sequence[bytes], project_ids: Array) -> Array:
+    """64 bits for each id or hash in its project, or 0 for none. They hold within one process."""
+    keys = np.fromiter(map(hash, values), np.int64, len(values))
+    return np.where(keys, keys ^ project_ids, 0)
 
 
 _by_url = WeakValueDictionary[URL, ColumnIndex]()

@@ -1,6 +1,6 @@
 """The lines of history that a selection shows, each with its state."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal, NamedTuple
 
@@ -31,7 +31,7 @@ History = Annotated[
 Inactive = Annotated[bool, Field(description="Count inactive variants too.")]
 
 Which = Literal["latest", "finished", "outputs", "inherited", "open_failures"]  # see `State`
-_LISTED: tuple[Which, ...] = "latest", "outputs", "inherited", "open_failures"
+_LISTED: tuple[Which, ...] = "latest", "outputs", "open_failures"
 
 
 @dataclass(slots=True)
@@ -44,12 +44,7 @@ class Line:
     is_inactive: bool
     latest: list[ShortFact] = field(default_factory=list)
     outputs: list[ShortFact] = field(default_factory=list)
-    inherited: list[ShortFact] = field(default_factory=list)
     open_failures: list[ShortFact] = field(default_factory=list)
-
-    def __str__(self) -> str:
-        """As users read it."""
-        return " on ".join(filter(None, (self.variant or "unknown variant", self.branch)))
 
 
 class Entry(NamedTuple):
@@ -73,9 +68,6 @@ class Lines:
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.is_shown))
-
-    def __iter__(self) -> Iterator[Line]:
-        return iter(self.at(self.numbers))
 
     @property
     def numbers(self) -> Array:
@@ -101,18 +93,12 @@ class Lines:
 
     def leading(self, which: Which) -> Array:
         """By line, the row of the record that speaks for these, as in `leading`; or -1."""
-        records, line = self.state.records, self.state.line
-        rows = np.flatnonzero(getattr(self.state, which))
-        ranks = (
-            records["id"][rows],
-            records["failure_id"][rows] == 0,
-            records["status"][rows] == SUCCEEDED,
-        )
-        rows = rows[np.lexsort(ranks)]
-        found = np.full(len(self.numbering), -1)
-        lines, first = np.unique(line[rows], return_index=True)
-        found[lines] = rows[first]
-        return found
+        rows, line = np.flatnonzero(getattr(self.state, which)), self.state.line
+        is_shared = np.bincount(line[rows])[line[rows]] > 1  # Only those few need sorting.
+        rows = np.append(rows[~is_shared], leading_rows(self.state.records, rows[is_shared]))
+        first = np.full(len(self.numbering), len(rows))
+        np.minimum.at(first, line[rows], np.arange(len(rows)))
+        return np.append(rows, -1).take(first)
 
     def rows(self, which: Which) -> Array:
         """Of the state's records."""
@@ -120,10 +106,11 @@ class Lines:
 
     def by_name(self, rows: Array) -> Array:
         """In the order of project, model, variant, branch and id."""
-        lines = self.state.line[rows]
-        model, branch = self.numbering.name_ranks(self.selection, lines)
-        ids = self.state.records["id"][rows]
-        return rows[np.lexsort((ids, branch, self.numbering.variant[lines], model))]
+        keys = self.numbering.name_keys(self.selection, self.state.line[rows])
+        order = keys.argsort()
+        if not np.diff(keys[order]).all():  # Only a run that wrote several files needs the ids.
+            order = np.lexsort((self.state.records["id"][rows], keys))
+        return rows[order]
 
     def entries(self, rows: Sequence[int]) -> list[Entry]:
         positions = np.array(rows, int)
@@ -157,6 +144,15 @@ def leading(run: list[ShortFact]) -> ShortFact:
     if len(run) == 1:
         return run[0]
     return min(run, key=lambda fact: (fact.status == SUCCEEDED, not fact.failure_id, fact.id))
+
+
+def leading_rows(records: Frame, rows: Array) -> Array:
+    """Sorted so that each run's first is the one that `leading` would choose."""
+    lacks_failure, succeeded = (
+        records["failure_id"][rows] == 0,
+        records["status"][rows] == SUCCEEDED,
+    )
+    return rows[np.lexsort((records["id"][rows], lacks_failure, succeeded))]
 
 
 def active_lines(selection: Selection, history: History, inactive: bool = False) -> Lines:

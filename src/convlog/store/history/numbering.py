@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from convlog.store.columns.dictionary import Array
-from convlog.store.columns.frame import Frame
+from convlog.store.columns.frame import Frame, distinct_rows
 from convlog.store.columns.timelines import Timelines, ranges
 from convlog.store.reading.matching import matching
 from convlog.store.reading.projects import EVERY_BRANCH, read_projects
@@ -44,7 +44,8 @@ class Numbering:
         self._sizes = len(self._dictionaries["branch"]), len(self._variant_names)
 
         keys = self._key(table["model_id"][codes], branch[kept], variant)
-        self._keys, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
+        first, numbers = distinct_rows([keys])
+        self._keys = keys[first]
         self._by_code = np.full(len(table["model_id"]) + 1, -1, np.int32)  # the last is for -1
         self._by_code[codes] = numbers
         # These hold codes, but for the variant, which is a place in the order of their names.
@@ -98,9 +99,9 @@ class Numbering:
         ends = self._keys.searchsorted(self._keys[lines] + len(self._variant_names))
         return ranges(lines, np.where(self.variant[lines] == 0, ends, lines + 1))
 
-    def on_default_branch(self, lines: Array, variant: Array | int) -> Array:
-        """For each, its model's line there with that variant, or -1."""
-        keys = self._key(self.model[lines], self.default[lines], variant)
+    def find(self, lines: Array, branch: Array, variant: Array | int) -> Array:
+        """For each, its model's line with that branch and variant, or -1."""
+        keys = self._key(self.model[lines], branch, variant)
         found = np.minimum(self._keys.searchsorted(keys), len(self) - 1)
         return np.where(self._keys[found] == keys, found, -1)
 
@@ -123,11 +124,19 @@ class Numbering:
 
     def name_ranks(self, selection: Selection, lines: Array) -> tuple[Array, Array]:
         """Numbers that sort as each one's project and model do, and as its branch does."""
-        codes, which = np.unique(self.model[lines], return_inverse=True)
+        codes = np.flatnonzero(np.bincount(self.model[lines]))
         ids = self._dictionaries["model_id"].decode(codes)
-        names = selection.model_names_of(ids)
-        ranks = np.argsort(sorted(range(len(ids)), key=lambda place: names[ids[place]]))
-        return ranks[which], self._dictionaries["branch"].ranks(self.branch[lines])
+        names = list(map(selection.model_names_of(ids).__getitem__, ids))
+        ranks = np.zeros(codes.max(initial=0) + 1, np.int64)
+        ranks[codes[sorted(range(len(ids)), key=names.__getitem__)]] = np.arange(len(ids))
+        return ranks[self.model[lines]], self._dictionaries["branch"].ranks(self.branch[lines])
+
+    def name_keys(self, selection: Selection, lines: Array) -> Array:
+        """Numbers that sort as each one's project, model, variant and branch do."""
+        model, branch = self.name_ranks(selection, lines)
+        variant = model * len(self._variant_names) + self.variant[lines]
+        keys: Array = variant * (branch.max(initial=0) + 1) + branch
+        return keys
 
     def _choose(
         self, selection: Selection, table: dict[str, Array], codes: Array

@@ -3,22 +3,38 @@
 Counts cover the records that match the filters. State comes from each line's whole history.
 """
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import Select, case, func, select, true
 
+from convlog.store.columns.dictionary import Array
 from convlog.store.columns.frame import Frame
 from convlog.store.columns.timelines import NEVER
-from convlog.store.engine.sql import one_of
-from convlog.store.history.lines import History, Line, Lines, read_lines
+from convlog.store.engine.sql import one_of, unindexed
+from convlog.store.history.lines import History, Lines, read_lines
 from convlog.store.reading.matching import matching
 from convlog.store.reading.projects import on_branches, with_state
 from convlog.store.reading.selection import Selection
-from convlog.store.schema.facts import STATUS_NAMES, ShortFact
+from convlog.store.schema.facts import STATUS_NUMBERS
 from convlog.store.schema.tables import first_failures
+
+FIRST_LOOK = 10
+
+
+class Failed(NamedTuple):
+    """A record that has a failure. They sort from oldest to newest."""
+
+    ts: int
+    id: bytes
+    failure_id: int
+    failure_details_id: bytes | None
+    model_id: int
+    line: int = -1  # by its number, for one that is part of that line's state
+    is_inactive: bool = False
 
 
 @dataclass(slots=True)
@@ -30,19 +46,19 @@ class Occurrences:
     first_on_branch: int = NEVER  # on one that the state is of
     is_open: bool = False
     is_back: bool = False
-    open_lines: list[Line] = field(default_factory=list)  # of those models
-    last_counted: list[ShortFact] = field(default_factory=list)
-    # Listed, though they may be outside the filters.
-    uncounted: list[tuple[Line, ShortFact]] = field(default_factory=list)
+    open: list[Failed] = field(default_factory=list)  # in those models
+    last_counted: list[Failed] = field(default_factory=list)
+    uncounted: list[Failed] = field(
+        default_factory=list
+    )  # listed, though maybe outside the filters
 
     @property
-    def latest(self) -> ShortFact:
-        return max([*self.last_counted, *(fact for _, fact in self.uncounted)], key=_recency)
+    def latest(self) -> Failed:
+        return max(self.last_counted + self.uncounted)
 
-    def stopping(self) -> list[ShortFact]:
+    def stopping(self) -> list[Failed]:
         """The records that keep the listed models from converting, newest first."""
-        facts = (f for line in self.open_lines if not line.is_inactive for f in line.open_failures)
-        return sorted((f for f in facts if f.failure_id == self.failure_id), key=_recency)[::-1]
+        return sorted((each for each in self.open if not each.is_inactive), reverse=True)
 
 
 def failed(selection: Selection) -> Frame:
@@ -50,7 +66,7 @@ def failed(selection: Selection) -> Frame:
 
     def read() -> Frame:
         records = matching(selection)
-        return records.where(records["failure_id"] != 0)
+        return records.where(records["failure_id"] != 0).gathered()
 
     return selection.once(("failed", selection.key), read)
 
@@ -81,31 +97,36 @@ def seen_on_branch(selection: Selection) -> set[int]:
 
 def _read(selection: Selection, history: History) -> dict[int, Occurrences]:
     found, shown = _counted(failed(selection)), whole_lines(selection)
-    wanted, statuses = selection.ids.get("failure_id"), selection.filters.get("status")
-    rows = shown.state.records.is_in("failure_id", wanted) if wanted else True
-    failing = shown.has("open_failures", rows)
-    lines = list(shown.where(failing | shown.has("inherited", rows)))
-    for line in lines:
-        # What a branch took over from the default one, it has either fixed or still has.
-        for fact in line.inherited + (line.open_failures if history == "all" else []):
-            if (not wanted or fact.failure_id in wanted) and (
-                not statuses or STATUS_NAMES[fact.status] in statuses
-            ):
-                each = found.setdefault(fact.failure_id, Occurrences(fact.failure_id))
-                each.model_ids.add(line.model_id)
-                each.first = each.first_on_branch = min(each.first, fact.ts)
-                each.uncounted.append((line, fact))
+    state, wanted = shown.state, selection.ids.get("failure_id")
+    rows = shown.is_shown[state.line] & (
+        state.records.is_in("failure_id", wanted) if wanted else True
+    )
+    # What a branch took over from the default one, it has either fixed or still has.
+    listed = rows & (state.inherited | (state.open_failures & (history == "all")))
+    if statuses := selection.filters.get("status"):
+        listed &= state.records.is_in("status", (STATUS_NUMBERS[each] for each in statuses))
+    for record in _of_state(shown, listed):
+        if not (each := found.get(record.failure_id)):
+            each = found[record.failure_id] = Occurrences(record.failure_id)
+        each.model_ids.add(record.model_id)
+        each.first = each.first_on_branch = min(each.first, record.ts)
+        each.uncounted.append(record)
     for id_, (first, on_branch) in _first_seen(selection).items() if found else ():
         if seen := found.get(id_):
             seen.first = min(seen.first, first)
             seen.first_on_branch = min(seen.first_on_branch, on_branch)
-    is_back = _back(selection, shown.where(failing))
-    for line in lines:
-        for id_ in {fact.failure_id for fact in line.open_failures} & found.keys():
-            each = found[id_]
-            each.is_open, each.is_back = True, each.is_back or is_back(line, id_)
-            if line.model_id in each.model_ids:
-                each.open_lines.append(line)
+    open_lines: dict[int, list[int]] = defaultdict(list)
+    for record in _of_state(shown, rows & state.open_failures):
+        if each := found.get(record.failure_id):
+            each.is_open = True
+            open_lines[record.failure_id].append(record.line)
+            if record.model_id in each.model_ids:
+                each.open.append(record)
+    # One line settles it, and a common failure is mostly back on one of its newest.
+    back = _back(selection, shown, {id_: its[-FIRST_LOOK:] for id_, its in open_lines.items()})
+    rest = {id_: its[:-FIRST_LOOK] for id_, its in open_lines.items() if id_ not in back}
+    for id_ in back | _back(selection, shown, rest):
+        found[id_].is_back = True
     return {id_: each for id_, each in found.items() if each.first_on_branch < NEVER}
 
 
@@ -113,29 +134,37 @@ def _counted(records: Frame) -> dict[int, Occurrences]:
     found = {id_: Occurrences(id_, n) for id_, n in records.counts("failure_id")}
     for id_, models in records.distinct_by("model_id", by="failure_id"):
         found[id_].model_ids = set(models)
-    for fact in records.newest(by="failure_id").facts():
-        found[fact.failure_id].last_counted.append(fact)
+    for record in map(Failed, *map(records.newest(by="failure_id").values, Failed._fields[:-2])):
+        found[record.failure_id].last_counted.append(record)
     return found
 
 
-def _back(selection: Selection, failing: Lines) -> Callable[[Line, int], bool]:
-    """Tells whether a line has had a failure before, and converted since."""
-    c, state, lines = first_failures.c, failing.state, failing.numbering
-    numbers = failing.where(state.last_success > 0).numbers
-    ids = lines.ids(np.concatenate([numbers, state.parent[numbers]]))
+def _of_state(lines: Lines, rows: Array) -> Iterator[Failed]:
+    records, line = lines.state.records.where(rows), lines.state.line[rows]
+    columns = map(records.values, Failed._fields[:-2])
+    return map(Failed, *columns, line.tolist(), lines.is_inactive[line].tolist())
+
+
+def _back(selection: Selection, shown: Lines, open_lines: dict[int, list[int]]) -> set[int]:
+    """The failures that one of their lines has had before, and has converted since."""
+    c, state, lines = first_failures.c, shown.state, shown.numbering
+    pairs = [(id_, n) for id_, its in open_lines.items() for n in its if state.last_success[n]]
+    if not pairs:
+        return set()
+    numbers = np.array([n for _, n in pairs])
+    on_lines = one_of(c.line_id, lines.ids(np.concatenate([numbers, state.parent[numbers]])))
     query = _sightings(selection, *c["line_id", "failure_id", "first"]).order_by(c.first.desc())
-    rows = selection.rows(query.where(one_of(c.line_id, ids))) if ids else []
+    rows = selection.rows(query.where(on_lines, one_of(unindexed(c.failure_id), dict(pairs))))
     owners = lines.of_ids(row[0] for row in rows)
     firsts = {(owner, id_): first for owner, (_, id_, first) in zip(owners, rows, strict=True)}
 
-    def is_back(line: Line, id_: int) -> bool:
-        n = line.number
+    def is_back(id_: int, n: int) -> bool:
         own, inherited = (firsts.get((int(it), id_), NEVER) for it in (n, state.parent[n]))
         return bool(
             min(own, inherited if inherited < state.start[n] else NEVER) < state.last_success[n]
         )
 
-    return is_back
+    return {id_ for id_, n in pairs if is_back(id_, n)}
 
 
 def _first_seen(selection: Selection) -> dict[int, tuple[int, int]]:
@@ -152,7 +181,3 @@ def _first_seen(selection: Selection) -> dict[int, tuple[int, int]]:
 def _sightings(selection: Selection, *columns: Any) -> Select[*tuple[Any, ...]]:
     query = select(*columns).where(*selection.without("line_id").conditions(first_failures))
     return query.where(first_failures.c.first < (selection.until or NEVER))
-
-
-def _recency(fact: ShortFact) -> tuple[int, bytes]:
-    return fact.ts, fact.id

@@ -1,5 +1,6 @@
 """The record that each record follows on its line."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -27,21 +28,25 @@ def previous_facts(selection: Selection, facts: Sequence[Fact]) -> dict[bytes, F
     builds = lines.builds(np.arange(len(lines)))
     timelines = lines.timelines(models.where(status=FINISHED))
 
-    def before(fact: Fact, branch: str) -> list[ShortFact]:
-        [variant], its = variants[fact.variant_id], builds[fact.model_id, branch]
-        related = [v for v in its if UNKNOWN_VARIANT in (variant, v) or v == variant]
-        numbers = np.array([its[each] for each in related], int)
-        runs = timelines.at(numbers, timelines.last(numbers, fact.ts))
-        return [
-            earlier
-            for other, run in zip(related, runs, strict=True)
-            for earlier in run
-            if variant in (UNKNOWN_VARIANT, other) or earlier.failure_id
+    def before(asked: dict[Fact, str]) -> dict[Fact, list[ShortFact]]:
+        """Takes the branch on which to look for each."""
+        related = [
+            (fact, number, variant in (UNKNOWN_VARIANT, other))
+            for fact, branch in asked.items()
+            for variant in variants[fact.variant_id]
+            for other, number in builds[fact.model_id, branch].items()
+            if UNKNOWN_VARIANT in (variant, other) or other == variant
         ]
+        numbers = np.array([number for _, number, _ in related], int)
+        times = np.array([fact.ts for fact, _, _ in related], np.int64)
+        runs = timelines.at(numbers, timelines.last(numbers, times))
+        found: dict[Fact, list[ShortFact]] = defaultdict(list)
+        for (fact, _, is_own), run in zip(related, runs, strict=True):
+            found[fact] += (earlier for earlier in run if is_own or earlier.failure_id)
+        return found
 
-    found: dict[bytes, ShortFact] = {}
-    for fact in facts:
-        [branch], default = branches[fact.line_id], defaults[fact.project_id]
-        if earlier := before(fact, branch or default) or before(fact, default):
-            found[fact.id] = leading(newest(earlier))
+    on_default = {fact: defaults[fact.project_id] for fact in facts}
+    own = before({fact: branches[fact.line_id][0] or name for fact, name in on_default.items()})
+    others = before({fact: name for fact, name in on_default.items() if not own[fact]})
+    found = {f.id: leading(newest(earlier)) for f in facts if (earlier := own[f] or others[f])}
     return dict(zip(found, whole(models, found.values()), strict=True))

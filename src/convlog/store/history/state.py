@@ -4,6 +4,7 @@ A success fixes all before it, and so does a failure that lists its own blockers
 record follows the last before it on the default branch.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from convlog.store.columns.dictionary import Array
 from convlog.store.columns.frame import Frame
-from convlog.store.columns.timelines import NEVER, Timelines, Times
+from convlog.store.columns.timelines import NEVER, Timelines
 from convlog.store.history.numbering import Numbering
 from convlog.store.reading.matching import matching
 from convlog.store.reading.projects import EVERY_BRANCH
@@ -24,6 +25,7 @@ ROWS_AT_A_TIME, MAX_PIECES = 20_000, 16
 @dataclass(frozen=True)
 class State:
     # Enough of the records to tell it. One that several lines took over is there for each.
+    # Those come last, so this frame is not in the order of time.
     records: Frame
     line: Array  # of each record
     # Masks of the records. Each of the first three has several of a line if one run wrote them.
@@ -40,16 +42,12 @@ class State:
     start: Array  # when it left that
 
 
-class _Ends(NamedTuple):
-    """For some lines, each as of a time."""
+class _Tails(NamedTuple):
+    """Each line's last outputs, and its records from the last that converted or listed blockers."""
 
-    output: Array  # when it last converted
-    success: Array  # or, if its variant is unknown, when any of its model's did
-    decided: Array  # when it last converted or listed blockers
-
-    @property
-    def open_from(self) -> Array:
-        return np.maximum(self.success, self.decided)
+    records: Frame
+    output: Array  # by line, when it last converted
+    decided: Array  # and when it last did either
 
 
 class _Forks(NamedTuple):
@@ -58,111 +56,97 @@ class _Forks(NamedTuple):
     parent: Array
     start: Array
     last_success: Array  # the parent's, by then
-    inherited: list[tuple[Array, Array]]  # lines, and the rows of what was not yet fixed there
-
-
-class _History:
-    def __init__(self, lines: Numbering, records: Frame) -> None:
-        self.lines, self.records, self.status = lines, records, records["status"]
-        self.every = Timelines(records, lines.of(records))
-        self._successes = self.every.only(self.status == SUCCEEDED)
-        self._blocked = self.every.only(records["decisive"] & (self.status != SUCCEEDED))
-
-    def ends(self, lines: Array, before: Times = NEVER) -> _Ends:
-        which, related = self.lines.related(lines)
-        times = self._successes.last(related, before if isinstance(before, int) else before[which])
-        success = _latest(which, times, len(lines))
-        output = times[related == lines[which]]
-        return _Ends(output, success, np.maximum(output, self._blocked.last(lines, before)))
+    inherited: Frame  # the failures that were not yet fixed there
+    heir: Array  # the line of each of those
 
 
 def read_state(records: Selection, lines: Numbering, branches: list[str] | None) -> State:
     """From these records, for the chosen lines."""
-    frame, every = matching(records), np.arange(len(lines))
-    if (lines.branch == lines.default).all():  # No line has a parent, whose past it might need.
-        frame = _since_last_success(frame, lines)
-    else:
-        frame = lines.records(frame, np.ones(len(lines), bool))
-    history = _History(lines, frame)
-    ends = history.ends(every)
-    last = np.where(lines.is_chosen, history.every.last(every), 0)
-    own = np.flatnonzero(last)
-    output, decided = ends.output[own], ends.decided[own]
-    spans = (output, np.minimum(output + 1, decided)), (decided, NEVER)
-    found = [(own[which], rows) for which, rows in (history.every.between(own, *s) for s in spans)]
+    own, output, decided = _tails(matching(records), lines)
+    line, ts, status = lines.of(own), own["ts"], own["status"]
+    last = _latest(line, ts, len(lines))
+    ends_badly = lines.mask(line[(ts == last[line]) & (status != SUCCEEDED)])[:-1]
+    success, unknown = output.copy(), np.flatnonzero(lines.variant == 0)
+    which, related = lines.related(unknown)
+    success[unknown] = _latest(which, output[related], len(unknown))
 
-    which, rows = history.every.between(own, last[own], NEVER)
-    ends_badly = lines.mask(own[which[history.status[rows] != SUCCEEDED]])[:-1]
     heirs = (last > 0) & (lines.branch != lines.default)
     if branches and EVERY_BRANCH in branches:
         heirs &= ends_badly  # Among thousands of branches, only those whose state it can change.
-    forks = _forks(history, records, heirs, has_output=ends.output > 0)
-    own_count = sum(len(rows) for _, rows in found)
-    found += forks.inherited
-
-    line, rows = (np.concatenate(side) for side in zip(*found, strict=True))
-    order = rows.argsort(kind="stable")
-    frame, line = history.records.at(rows[order]).gathered(), line[order]
-    is_own = order < own_count
+    forks = _forks(records, lines, heirs, has_output=output > 0)
+    frame, line = (own + forks.inherited).gathered(), np.concatenate([line, forks.heir])
+    is_own = np.arange(len(frame)) < len(own)
     ts, status, is_failure = frame["ts"], frame["status"], frame["failure_id"] != 0
     finished = is_own & (status != INTERRUPTED)
     return State(
         frame,
         line,
         latest=is_own & (ts == last[line]),
-        finished=finished & (ts == _latest(line[finished], ts[finished], len(lines))[line]),
+        finished=finished & (ts == _latest(line, ts * finished, len(lines))[line]),
         outputs=is_own & (status == SUCCEEDED),
-        inherited=~is_own & is_failure,
-        open_failures=is_failure & (ts >= ends.open_from[line]),
+        inherited=~is_own,
+        open_failures=is_failure & (ts >= np.maximum(success, decided)[line]),
         last=last,
-        last_success=np.maximum(ends.success, forks.last_success),
+        last_success=np.maximum(success, forks.last_success),
         ends_badly=ends_badly,
         parent=forks.parent,
         start=forks.start,
     )
 
 
-def _forks(history: _History, records: Selection, heirs: Array, has_output: Array) -> _Forks:
+def _tails(records: Frame, lines: Numbering) -> _Tails:
+    """It goes back in time, and looks no further at a line once that has converted."""
+    kept, (output, decided) = Frame(records.index, []), np.zeros((2, len(lines)), np.int64)
+    for piece in _backwards(records):
+        piece = lines.records(piece, lines.is_chosen & (output == 0))
+        line, ts = lines.of(piece).astype(np.intp), piece["ts"]
+        np.maximum.at(output, line, ts * (piece["status"] == SUCCEEDED))
+        np.maximum.at(decided, line, ts * piece["decisive"])
+        kept = piece.where((ts == output[line]) | (ts >= decided[line])) + kept
+    return _Tails(kept, output, decided)
+
+
+def _forks(records: Selection, lines: Numbering, heirs: Array, has_output: Array) -> _Forks:
     """Takes masks by line."""
-    lines, size = history.lines, len(heirs)
-    forks = _Forks(np.full(size, -1), np.zeros(size, np.int64), np.zeros(size, np.int64), [])
-    if not heirs.any():
-        return forks
-    which = np.flatnonzero(heirs)
-    forks.start[which] = _first_times(matching(records.keeping("project", "model")), lines)[which]
-    forks.parent[which] = lines.on_default_branch(which, lines.variant[which])
-
-    def inherit(heirs: Array, parents: Array) -> Array:
-        """Returns when each parent had last converted."""
-        ends = history.ends(parents, forks.start[heirs])
-        places, rows = history.every.between(parents, ends.open_from, forks.start[heirs])
-        forks.inherited.append((heirs[places], rows))
-        return ends.success
-
-    which = np.flatnonzero(forks.parent >= 0)
-    forks.last_success[which] = inherit(which, forks.parent[which])
+    parent, (start, last_success) = np.full(len(lines), -1), np.zeros((2, len(lines)), np.int64)
+    which, frame = np.flatnonzero(heirs), matching(records)
+    if not len(which):
+        return _Forks(parent, start, last_success, Frame(frame.index, []), which)
+    ever = lines.records(matching(records.keeping("project", "model")), heirs)
+    start[which] = NEVER
+    np.minimum.at(start, lines.of(ever), ever["ts"])
+    parent[which] = lines.find(which, lines.default[which], lines.variant[which])
     # The unknown variant's only say what the branch has fixed: its success comes after them.
-    which = np.flatnonzero(heirs & has_output & (lines.variant != 0))
-    unknown = lines.on_default_branch(which, 0)
-    inherit(which[unknown >= 0], unknown[unknown >= 0])
-    return forks
+    others = np.flatnonzero(heirs & has_output & (lines.variant != 0))
+    which = which[parent[which] >= 0]
+    heir = np.concatenate([which, others])
+    source = np.concatenate([parent[which], lines.find(others, lines.default[others], 0)])
+    heir, source = heir[source >= 0], source[source >= 0]
+
+    place, related = lines.related(source)
+    times = _last_successes(frame, lines, related, start[heir][place])
+    success = _latest(place, times, len(heir))
+    last_success[which] = success[: len(which)]
+    failed = lines.records(frame.where(frame["failure_id"] != 0), lines.mask(source)[:-1])
+    failures = Timelines(failed, lines.of(failed))
+    blocked = failures.only(failed["decisive"]).last(source, start[heir])
+    places, rows = failures.between(source, np.maximum(success, blocked), start[heir])
+    order = rows.argsort(kind="stable")
+    return _Forks(parent, start, last_success, failed.at(rows[order]), heir[places[order]])
 
 
-def _since_last_success(records: Frame, lines: Numbering) -> Frame:
-    """Leaves out most of the records that come before their line's, since sorting them is slow."""
-    kept, waiting = Frame(records.index, []), np.ones(len(lines), bool)
-    for piece in records.newest_first(max(ROWS_AT_A_TIME, len(records) // MAX_PIECES)):
-        piece = lines.records(piece, waiting)
-        waiting[lines.of(piece)[piece["status"] == SUCCEEDED]] = False
-        kept = piece + kept
-    return kept
-
-
-def _first_times(records: Frame, lines: Numbering) -> Array:
-    found = np.full(len(lines) + 1, NEVER)  # The last takes the records of no line.
-    for piece in records.newest_first(ROWS_AT_A_TIME):
-        np.minimum.at(found, lines.of(piece), piece["ts"])
+def _last_successes(records: Frame, lines: Numbering, asked: Array, before: Array) -> Array:
+    """For each of the lines asked about, the time of its last before its time, or 0."""
+    found = np.zeros(len(asked), np.int64)
+    for piece in _backwards(records):
+        waiting = np.flatnonzero((found == 0) & (before > piece["ts"].min(initial=NEVER)))
+        piece = lines.records(piece, lines.mask(asked[waiting])[:-1]).having(status=[SUCCEEDED])
+        found[waiting] = Timelines(piece, lines.of(piece)).last(asked[waiting], before[waiting])
     return found
+
+
+def _backwards(records: Frame) -> Iterator[Frame]:
+    return records.newest_first(max(ROWS_AT_A_TIME, len(records) // MAX_PIECES))
 
 
 def _latest(groups: Array, times: Array, size: int) -> Array:

@@ -15,6 +15,7 @@ from convlog.store.reading.selection import Selection
 from convlog.store.schema.content import ATTACHED
 from convlog.store.schema.facts import Fact
 from convlog.store.schema.tables import attachments
+from convlog.store.writing import days
 
 ATTACHMENTS_PER_TRANSACTION = 1_000
 
@@ -65,5 +66,9 @@ def _delete(connection: Connection, keys: Iterable[Key]) -> None:
     for project_id, ids in by_project.items():
         for some in batched(ids):
             for table in ATTACHED:
-                its = table.c.id.in_(some), table.c.project_id == project_id
-                connection.execute(delete(table).where(*its))
+                query = delete(table).where(table.c.id.in_(some), table.c.project_id == project_id)
+                if table is attachments:
+                    rows = connection.execute(query.returning(*table.c["ts", "project_id"]))
+                    days.subtract(connection, table, rows.all())
+                else:
+                    connection.execute(query)

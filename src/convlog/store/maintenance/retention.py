@@ -4,7 +4,7 @@ import threading
 
 from sqlalchemy import ColumnElement, Connection, delete, func, select
 
-from convlog.store.engine import bulk
+from convlog.store.engine import bulk, locks
 from convlog.store.engine.database import Database
 from convlog.store.engine.sql import batched, by_index, plan_for
 from convlog.store.maintenance.attachments import delete_attached, prune_orphans
@@ -13,7 +13,15 @@ from convlog.store.reading.selection import NotFound
 from convlog.store.schema import identity
 from convlog.store.schema.content import ALERTING, ATTACHED, LASTING
 from convlog.store.schema.facts import Fact
-from convlog.store.schema.tables import conversions, events, lines, models, projects, runtimes
+from convlog.store.schema.tables import (
+    attachment_days,
+    conversions,
+    events,
+    lines,
+    models,
+    projects,
+    runtimes,
+)
 from convlog.store.writing import days
 
 RECORDS_PER_TRANSACTION = 1_000
@@ -66,7 +74,8 @@ def delete_project(db: Database, project: str) -> int:
         groups = list(batched(ids))
     deleted = sum(_delete_models(db, project_id, some) for some in groups)
     with db.write() as connection:
-        for table in own:
+        locks.hold_content(connection)  # or a writer could add attachments that lose their count
+        for table in (*own, attachment_days):
             connection.execute(delete(table).where(table.c.project_id == project_id))
     sweep(db, threading.Event(), project_id)
     return deleted
@@ -109,6 +118,6 @@ def _delete_facts(connection: Connection, which: ColumnElement[bool]) -> int:
     """Only the rows really deleted are counted out: another replica may have been quicker."""
     rows = connection.execute(delete(conversions).where(which).returning(conversions))
     facts = [Fact(*row) for row in rows]
-    days.subtract(connection, facts)
+    days.subtract(connection, conversions, facts)
     delete_attached(connection, facts)
     return len(facts)

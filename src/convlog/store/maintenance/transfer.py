@@ -22,7 +22,7 @@ from convlog.store.reading.walk import pages, walk
 from convlog.store.schema import identity, tables
 from convlog.store.schema.content import LASTING
 from convlog.store.schema.facts import Fact
-from convlog.store.writing.attachments import Row, prepare_attachment, write_attachments
+from convlog.store.writing.attachments import Row, message_of, prepare_attachment, write_attachments
 from convlog.store.writing.prepare import Prepared, prepare
 from convlog.store.writing.writer import write
 from convlog.wire.messages import Conversion
@@ -77,7 +77,10 @@ def _export_attachments(connection: Connection, add: Callable[[int, bytes], None
     table, count = tables.attachments, 0
     for rows in pages(connection, select(table), list(table.primary_key), RECORDS_PER_PAGE):
         for row in rows:
-            add(archive.ATTACHMENT, _RECEIVED.pack(row.received) + row.body)
+            add(
+                archive.ATTACHMENT,
+                _RECEIVED.pack(row.received) + message_of(row).SerializeToString(),
+            )
         count += len(rows)
     return count
 

@@ -51,7 +51,8 @@ def verify(db: Database) -> Report:
 
 
 def _checks() -> Iterator[tuple[Table, str, Query]]:
-    yield tables.days, MISCOUNTED, _miscounted()
+    for table, counts in tables.DAY_COUNTS.items():
+        yield counts, MISCOUNTED, _miscounted(table, counts)
     for content in CONTENT:
         for column in content.columns:
             problem = f"{column} is missing from {content.table.name}"
@@ -62,10 +63,9 @@ def _checks() -> Iterator[tuple[Table, str, Query]]:
     yield tables.mixes, "op_count differs from the sum in mix_ops", _incomplete()
 
 
-def _miscounted() -> Query:
-    table = tables.days
+def _miscounted(counted: Table, table: Table) -> Query:
     stored = select(*table.primary_key, (-table.c.n).label("n"))
-    both = union_all(days.recount(), stored).subquery()
+    both = union_all(days.recount(counted), stored).subquery()
     keys = [both.c[column.name] for column in table.primary_key]
     return select(*keys).group_by(*keys).having(total(both.c.n) != 0)
 

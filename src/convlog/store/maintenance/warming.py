@@ -22,6 +22,7 @@ def warm_up(db: Database) -> None:
     with db.read(limited=False) as connection:
         selection = Selection(connection)
         numbering(selection)
+        index_of(connection).attachments.catch_up(connection)
         ids = matching(selection).distinct("mix_id")[-MAX_MIXES:]
         describe_mixes(selection, ids)
         read_mixes(selection, ids)
@@ -40,7 +41,9 @@ class Backlog:
             self._count = 0
             try:
                 with self._db.read(seconds=CATCH_UP_SECONDS) as connection:
-                    indexed = index_of(connection).catch_up(connection)
+                    index = index_of(connection)
+                    indexed = index.facts.catch_up(connection)
+                    index.attachments.catch_up(connection)
                 self._limit = max(MIN_BACKLOG, int(indexed * BACKLOG_SHARE))
             except Exception:  # The writer's thread must go on, whatever happens here.
                 log.info("the column index has not caught up", exc_info=True)

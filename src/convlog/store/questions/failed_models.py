@@ -4,13 +4,14 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 
+import numpy as np
 from sqlalchemy import select
 
 from convlog.store.engine.sql import lookup, one_of
-from convlog.store.history.lines import History, Line
-from convlog.store.history.occurrences import failed
+from convlog.store.history.lines import History
+from convlog.store.history.occurrences import failed, read_occurrences, whole_lines
 from convlog.store.questions.declare import question
-from convlog.store.questions.failures import occurrences_of, one_failure
+from convlog.store.questions.failures import one_failure, where_it_stands
 from convlog.store.reading.projects import read_projects, with_state
 from convlog.store.reading.selection import Selection
 from convlog.store.schema import times
@@ -41,7 +42,8 @@ class _InModel:
     variants: set[str] = field(default_factory=set)
     branches: set[str] = field(default_factory=set)
     is_on_branch: bool = False  # one of those that the state is of
-    open_lines: list[Line] = field(default_factory=list)
+    # By variant and branch, whether it is inactive.
+    open_lines: dict[tuple[str, str], bool] = field(default_factory=dict)
 
     def add(self, variant: str, branch: str, has_state: bool) -> None:
         self.variants.add(variant)
@@ -54,15 +56,18 @@ def failure_models(
     selection: Selection, fingerprint: str, history: History = "matching"
 ) -> list[FailedModel]:
     """The models that one failure has stopped."""
-    selection, found = occurrences_of(one_failure(selection, fingerprint), history)
-    if not found:
+    selection = where_it_stands(one_failure(selection, fingerprint))
+    if not (found := read_occurrences(selection, history)):
         return []
     [occurrences], models = found.values(), _counted(selection)
-    for line, fact in occurrences.uncounted:
-        models[line.model_id].add(line.variant, line.branch, True)
-        models[line.model_id].times.append(fact.ts)
-    for line in occurrences.open_lines:
-        models[line.model_id].open_lines.append(line)
+    numbers = [each.line for each in occurrences.uncounted + occurrences.open]
+    about = whole_lines(selection).numbering.describe(np.array(numbers, int))
+    builds = {number: names[2:] for number, names in zip(numbers, about, strict=True)}
+    for each in occurrences.uncounted:
+        models[each.model_id].add(*builds[each.line], True)
+        models[each.model_id].times.append(each.ts)
+    for each in occurrences.open:
+        models[each.model_id].open_lines[builds[each.line]] = each.is_inactive
     names = selection.model_names_of(models)
     rows = (_row(*names[id_], model) for id_, model in models.items())
     return sorted(rows, key=lambda m: (not m.still_failing, -m.conversions, m.project, m.model))
@@ -83,7 +88,11 @@ def _counted(selection: Selection) -> dict[int, _InModel]:
 
 
 def _row(project: str, name: str, model: _InModel) -> FailedModel:
-    failing = [line for line in model.open_lines if not line.is_inactive]
+    failing = [
+        " on ".join(filter(None, (variant or "unknown variant", branch)))
+        for (variant, branch), is_inactive in model.open_lines.items()
+        if not is_inactive
+    ]
     return FailedModel(
         project,
         name,
@@ -93,7 +102,7 @@ def _row(project: str, name: str, model: _InModel) -> FailedModel:
         still_failing=bool(failing),
         variants=sorted(model.variants - {""}),
         branches=sorted(model.branches - {""}),
-        failing_variants=sorted(map(str, failing)),
+        failing_variants=sorted(failing),
         inactive=bool(model.open_lines and not failing),
         only_on_other_branches=not model.is_on_branch,
     )

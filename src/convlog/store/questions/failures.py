@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
+from itertools import chain
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -14,7 +15,7 @@ from convlog.store.engine.sql import batched
 from convlog.store.history.lines import History
 from convlog.store.history.occurrences import Occurrences, failed, read_occurrences, seen_on_branch
 from convlog.store.questions.declare import question
-from convlog.store.reading.contents import Blocker, Contents
+from convlog.store.reading.contents import Blocker, read_failures
 from convlog.store.reading.periods import Interval, series
 from convlog.store.reading.projects import EVERY_BRANCH
 from convlog.store.reading.selection import NotFound, Selection
@@ -106,20 +107,17 @@ def one_failure(selection: Selection, fingerprint: str) -> Selection:
     return selection.only(failure_id=[id_])
 
 
-def occurrences_of(
-    selection: Selection, history: History
-) -> tuple[Selection, dict[int, Occurrences]]:
-    """Of one failure. One that the default branch has never had stands as it does on the others."""
-    if "branch" not in selection.filters and not seen_on_branch(selection):
-        ever = selection.keeping("project", "model")
-        selection = selection.where(branch=[EVERY_BRANCH]).only(
-            model_id=failed(ever).distinct("model_id")
-        )
-    return selection, read_occurrences(selection, history)
+def where_it_stands(selection: Selection) -> Selection:
+    """Takes one failure. If the default branch has never had it, it stands as on the others."""
+    if "branch" in selection.filters or seen_on_branch(selection):
+        return selection
+    models = failed(selection.keeping("project", "model")).distinct("model_id")
+    return selection.where(branch=[EVERY_BRANCH]).only(model_id=models)
 
 
 def find_failure(selection: Selection, fingerprint: str, history: History) -> FailureGroup:
-    groups = _groups(*occurrences_of(one_failure(selection, fingerprint), history))
+    selection = where_it_stands(one_failure(selection, fingerprint))
+    groups = _groups(selection, read_occurrences(selection, history))
     if not groups:
         raise NotFound(f"no conversion that matches the filters has the failure {fingerprint}")
     return groups[0]
@@ -181,15 +179,16 @@ def _groups(selection: Selection, found: dict[int, Occurrences]) -> list[Failure
     versions, trends = _converter_versions(selection), _trends(selection)
     examples = {id_: each.latest for id_, each in found.items()}
     stopping = {id_: each.stopping() for id_, each in found.items()}
-    facts = [*examples.values(), *(fact for each in stopping.values() for fact in each)]
-    contents = Contents(selection, facts)
+    records = chain(examples.values(), *stopping.values())
+    summaries = read_failures(selection, (each.failure_details_id for each in records))
     triage = _triage(selection, found)
 
     groups = []
     for id_, each in found.items():
-        latest = contents.failure(examples[id_])
-        blockers = (contents.failure(fact).blockers for fact in stopping[id_] or [examples[id_]])
-        failing = len({line.model_id for line in each.open_lines if not line.is_inactive})
+        latest = summaries[examples[id_].failure_details_id]
+        keys = dict.fromkeys(it.failure_details_id for it in stopping[id_] or [examples[id_]])
+        blockers = (summaries[key].blockers for key in keys)
+        failing = len({it.model_id for it in stopping[id_]})
         said = triage.get(id_)
         groups.append(
             FailureGroup(
@@ -204,9 +203,9 @@ def _groups(selection: Selection, found: dict[int, Occurrences]) -> list[Failure
                 models_still_failing=failing,
                 first_seen=times.to_datetime(each.first),
                 last_seen=times.to_datetime(examples[id_].ts),
-                converter_versions=sorted(versions[id_] - {""}, key=version_key),
+                converter_versions=versions[id_],
                 trend=trends[id_],
-                models_inactive=len({line.model_id for line in each.open_lines}) - failing,
+                models_inactive=len({it.model_id for it in each.open}) - failing,
                 triage=said.status if said else "open",
                 triage_note=said.note if said else "",
                 triaged_by=said.author if said else None,
@@ -216,10 +215,12 @@ def _groups(selection: Selection, found: dict[int, Occurrences]) -> list[Failure
     return groups
 
 
-def _converter_versions(selection: Selection) -> dict[int, set[str]]:
-    versions = defaultdict(set)
-    for failure_id, converter_id, _ in failed(selection).counts("failure_id", "converter_id"):
-        versions[failure_id].add(selection.converter_names[converter_id][1])
+def _converter_versions(selection: Selection) -> dict[int, list[str]]:
+    names = {id_: version for id_, (_, version) in selection.converter_names.items()}
+    ranks = {name: n for n, name in enumerate(sorted(set(names.values()), key=version_key))}
+    versions = defaultdict(list)
+    for id_, converters in failed(selection).distinct_by("converter_id", by="failure_id"):
+        versions[id_] = sorted({names[each] for each in converters} - {""}, key=ranks.__getitem__)
     return versions
 
 

@@ -1,12 +1,16 @@
 """The ops that keep models off a target."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal
 
+import numpy as np
+
+from convlog.store.columns.frame import count_rows
 from convlog.store.history.lines import History, Inactive
 from convlog.store.questions.declare import question
-from convlog.store.questions.trials import Outputs, Targets, Trial
+from convlog.store.questions.trials import Outputs, Targets
 from convlog.store.reading.selection import Selection
 
 MAX_REASONS = 5
@@ -27,6 +31,14 @@ class FallbackOp:
     basis: Literal["tried"] = "tried"
 
 
+@dataclass
+class _Tally:
+    outputs: int = 0
+    models: set[int] = field(default_factory=set)
+    stopped: set[int] = field(default_factory=set)
+    reasons: Counter[str] = field(default_factory=Counter)
+
+
 @question("/fallbacks", "targets", "fallbacks", search="op")
 def list_fallbacks(
     selection: Selection,
@@ -39,30 +51,34 @@ def list_fallbacks(
 
 
 def rank_fallbacks(outputs: Outputs) -> list[FallbackOp]:
-    by_op, by_model = defaultdict(list), defaultdict(set)
-    for trial in (trial for row in outputs.tried.values() for trial in row.values()):
+    row, summary, summaries = outputs.tried
+    (places, models), counts = count_rows([summary, outputs.records["model_id"][row]])
+    starts = np.flatnonzero(np.diff(places, prepend=-1))
+    found: dict[tuple[str, str], _Tally] = defaultdict(_Tally)
+    bounds, codes = pairwise([*starts.tolist(), len(places)]), models.tolist()
+    totals = np.add.reduceat(counts, starts).tolist()
+    for place, (start, end), n in zip(places[starts].tolist(), bounds, totals, strict=True):
+        trial, its = summaries[place], codes[start:end]
         for op in trial.kept_off_by:
-            by_op[trial.target, op].append(trial)
-            by_model[trial.target, trial.project, trial.model].add(op)
-    ranking = []
-    for (target, op), its in by_op.items():
-        models = {(each.project, each.model) for each in its}
-        stopped = {(t.project, t.model) for t in its if any(b.op == op for b in t.blockers)}
-        reasons = Counter(reason for each in its for reason in _reasons(each, op))
-        ranking.append(
-            FallbackOp(
-                target,
-                op,
-                models=len(models),
-                models_not_loading=len(stopped),
-                only_fallback=sum(by_model[target, *model] == {op} for model in models),
-                outputs=len(its),
-                reasons=sorted(reasons, key=lambda it: (-reasons[it], it))[:MAX_REASONS],
-            )
+            tally = found[trial.target, op]
+            tally.outputs += n
+            tally.models.update(its)
+            tally.stopped.update(its if op in trial.blockers else ())
+            for reason in trial.reasons(op):
+                tally.reasons[reason] += n
+    ops_of: dict[str, Counter[int]] = defaultdict(Counter)  # by target and model, how many
+    for (target, _), tally in found.items():
+        ops_of[target].update(tally.models)
+    ranking = (
+        FallbackOp(
+            target,
+            op,
+            models=len(it.models),
+            models_not_loading=len(it.stopped),
+            only_fallback=sum(ops_of[target][model] == 1 for model in it.models),
+            outputs=it.outputs,
+            reasons=sorted(it.reasons, key=lambda text: (-it.reasons[text], text))[:MAX_REASONS],
         )
+        for (target, op), it in found.items()
+    )
     return sorted(ranking, key=lambda it: (-it.models, -it.only_fallback, it.target, it.op))
-
-
-def _reasons(trial: Trial, op: str) -> set[str]:
-    reasons = {each.reason for each in trial.fallbacks if each.op == op}
-    return (reasons | {trial.cause for each in trial.blockers if each.op == op}) - {""}

@@ -14,8 +14,8 @@ from convlog.store.questions.failures import (
     COLUMNS,
     FailureGroup,
     find_failure,
-    occurrences_of,
     one_failure,
+    where_it_stands,
 )
 from convlog.store.reading.contents import Contents
 from convlog.store.reading.matching import matching
@@ -92,22 +92,22 @@ def failure_fixes(selection: Selection, fingerprint: str) -> list[Fix]:
 
 def _failure_then_success(selection: Selection) -> list[tuple[ShortFact, ShortFact]]:
     """For each line, the last time that it had the failure and later converted."""
-    selection, _ = occurrences_of(selection, "matching")
+    selection = where_it_stands(selection)
     every, records = whole_lines(selection), selection.without("line_id", "variant_id")
     state, numbering, [failure_id] = every.state, every.numbering, selection.ids["failure_id"]
-    had_it = numbering.having(matching(records))
-    had_it |= every.has("inherited", state.records.is_in("failure_id", [failure_id]))
+    inherited = state.inherited & state.records.is_in("failure_id", [failure_id])
+    had_it = numbering.having(matching(records)) | every.has("inherited", inherited)
     numbers = every.where(had_it & (state.last_success > 0)).numbers
     hits = numbering.timelines(records, numbers)
     own = hits.at(numbers, hits.last(numbers, state.last_success[numbers]))
-    inherited = {
-        it.number: it.inherited
-        for it in every.where(numbering.mask(numbers)[:-1]).having("inherited")
-    }
+    taken_over = defaultdict(list)
+    facts = state.records.where(inherited).facts()
+    for number, fact in zip(state.line[inherited].tolist(), facts, strict=True):
+        taken_over[number].append(fact)
     failures = {
-        number: max(facts, key=position_of)
+        number: max(run or taken_over[number], key=position_of)
         for number, run in zip(numbers.tolist(), own, strict=True)
-        if (facts := run or [f for f in inherited.get(number, ()) if f.failure_id == failure_id])
+        if run or number in taken_over
     }
 
     # The success is looked for whatever the filters, since it is the difference that matters.

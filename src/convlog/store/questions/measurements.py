@@ -8,20 +8,14 @@ from itertools import dropwhile
 from typing import Annotated, Literal
 
 from pydantic import Field
-from sqlalchemy import select
 
 from convlog.store.columns.frame import Frame
 from convlog.store.columns.paging import Position, pages
 from convlog.store.history.lines import History, active_lines
 from convlog.store.questions.declare import Paging, question
 from convlog.store.reading.assemble import own_fields
-from convlog.store.reading.attachments import (
-    KINDS,
-    Kind,
-    Latest,
-    read_latest,
-    with_attachments,
-)
+from convlog.store.reading.attached import with_attachments
+from convlog.store.reading.attachments import KINDS, Kind, Latest, read_latest
 from convlog.store.reading.contents import Contents
 from convlog.store.reading.matching import matching, whole
 from convlog.store.reading.selection import Selection
@@ -29,11 +23,11 @@ from convlog.store.reading.values import AnyCase
 from convlog.store.schema import identity, times
 from convlog.store.schema.facts import Fact
 from convlog.store.schema.names import name as stored_name
-from convlog.store.schema.tables import TRIAL_FIGURES, attachments
+from convlog.store.schema.tables import TRIAL_FIGURES
 from convlog.store.writing.attachments import optional
 from convlog.store.writing.lines import origin_of
 
-FACTS_PER_PAGE = 1_000
+FACTS_AT_A_TIME = 5_000
 
 _Number = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -114,12 +108,10 @@ def _with_attachments(
     selection: Selection, records: Frame, kinds: Sequence[Kind], start: Position | None, size: int
 ) -> Iterator[list[Fact]]:
     """Pages of the facts that may have some, from `start` backwards in time."""
-    any_at_all = select(attachments.c.ts).where(attachments.c.kind.in_(kinds))
-    if not selection.rows(any_at_all.where(*selection.in_projects(attachments)).limit(1)):
-        return
-    for facts in pages(records, start and (*start[:2], start[2] + 1), max(size, FACTS_PER_PAGE)):
-        having = with_attachments(selection, (fact.id for fact in facts), kinds)
-        yield whole(selection, (fact for fact in facts if fact.id in having))
+    if start:
+        records, start = records.where(records["ts"] <= start[0]), (*start[:2], start[2] + 1)
+    for some in with_attachments(selection, records.newest_first(FACTS_AT_A_TIME), kinds):
+        yield from (whole(selection, facts) for facts in pages(some, start, size))
 
 
 def figures_of(

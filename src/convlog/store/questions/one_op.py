@@ -1,11 +1,11 @@
 """One op: its versions and data types, the models that use it, and its use over time."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from operator import itemgetter
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import AfterValidator, Field
@@ -13,18 +13,26 @@ from pydantic import AfterValidator, Field
 from convlog.ops.mix import MAX_VERSION
 from convlog.store.columns.dictionary import Array
 from convlog.store.columns.frame import Frame
+from convlog.store.columns.index import index_of
 from convlog.store.history.lines import History
 from convlog.store.history.uses import counted, on_side
 from convlog.store.questions.declare import question
-from convlog.store.questions.ops import Counts, Kind, Latest, OpName, OpUsage, find_op, op_id
+from convlog.store.questions.ops import (
+    Counts,
+    Kind,
+    Latest,
+    OpName,
+    OpUsage,
+    find_op,
+    op_id,
+    uses_of_mixes,
+)
 from convlog.store.reading.mixes import OpCount, read_mixes
 from convlog.store.reading.periods import Interval, series
 from convlog.store.reading.selection import Selection
 from convlog.store.schema.names import name
 
 T = TypeVar("T")
-# For each way in which mixes have the op: models, each with its number of such records.
-_Uses = dict[OpCount, list[tuple[int, int]]]
 
 Version = Annotated[
     int | None, Field(ge=0, le=MAX_VERSION, description="Only this version of it; 0 is unknown.")
@@ -33,6 +41,15 @@ DataType = Annotated[
     Annotated[str, AfterValidator(lambda text: name(text.strip().lower()))] | None,
     Field(description="Only on this data type, or on an `unknown` one."),
 ]
+
+
+class _Uses(NamedTuple):
+    """Its arrays have an entry for each model and each of its mixes that has the op."""
+
+    model: Array  # a code
+    records: Array
+    way: Array  # a place in `ways`
+    ways: list[OpCount]
 
 
 @dataclass(frozen=True)
@@ -123,15 +140,14 @@ def op_models(
 ) -> list[OpInModel]:
     """The models that use one op."""
     uses = _uses(selection, find_op(selection, op, kind), latest, history)
-    records, occurrences = Counter[int](), Counter[int]()
-    for count, users in uses.items():
-        if total_count := narrowed(count, version, data_type):
-            for model, n in users:
-                records[model] += n
-                occurrences[model] += n * total_count
-    found = (
-        OpInModel(*selection.model_names[id_], n, occurrences[id_]) for id_, n in records.items()
+    each = np.array([narrowed(way, version, data_type) for way in uses.ways], int)[uses.way]
+    records, totals = (
+        np.bincount(uses.model, uses.records * it).astype(int) for it in (each > 0, each)
     )
+    codes = np.flatnonzero(records)
+    ids = index_of(selection.connection).dictionaries["model_id"].decode(codes)
+    rows = zip(ids, records[codes].tolist(), totals[codes].tolist(), strict=True)
+    found = (OpInModel(*selection.model_names[id_], *counts) for id_, *counts in rows)
     return sorted(found, key=lambda use: (-use.occurrences, use.project, use.model))
 
 
@@ -154,9 +170,16 @@ def op_series(
     """One op's use by day, week or month."""
     found = find_op(selection, op, kind)
     records = counted(selection, found.kind, latest, history)
-    days, counts = records["day"], occurrences(selection, records, found)
-    sums = {"conversions": np.bincount(days, counts > 0), "occurrences": np.bincount(days, counts)}
-    rows = ((int(day), it, int(n[day])) for it, n in sums.items() for day in np.flatnonzero(n))
+    counts, days = occurrences(selection, records, found), records["day"]
+    starts = np.flatnonzero(np.append(True, days[1:] != days[:-1])[: len(days)])
+    rows = (
+        (day, field, n)
+        for field, each in (("conversions", counts > 0), ("occurrences", counts))
+        for day, n in zip(
+            days[starts].tolist(), np.add.reduceat(each, starts, dtype=int).tolist(), strict=True
+        )
+        if n
+    )
     return [
         OpInPeriod(start, n["conversions"], n["occurrences"])
         for start, n in series(rows, interval, selection).items()
@@ -172,8 +195,8 @@ def occurrences(
 ) -> Array:
     """How often each record has the op."""
     side, wanted = on_side(op.kind), op_id(op)
-    mixes = read_mixes(selection, records.distinct(side))
-    counts = {id_: mix[wanted] for id_, mix in mixes.items() if wanted in mix}
+    mixes = read_mixes(selection, ids := records.distinct(side))
+    counts = {id_: count for id_ in ids if (count := mixes[id_].get(wanted))}
     totals = {count: narrowed(count, version, data_type) for count in set(counts.values())}
     by_mix = {id_: totals[count] for id_, count in counts.items()}
     return records.look_up(side, records.index.dictionaries[side].table(by_mix))
@@ -182,13 +205,12 @@ def occurrences(
 def _uses(selection: Selection, op: OpName, latest: bool, history: History) -> _Uses:
     def read() -> _Uses:
         records = counted(selection, op.kind, latest, history)
-        rows = list(records.counts("model_id", on_side(op.kind)))
-        mixes, wanted = read_mixes(selection, (mix_id for _, mix_id, _ in rows)), op_id(op)
-        uses = defaultdict(list)
-        for model, mix_id, n in rows:
-            if count := mixes[mix_id].get(wanted):
-                uses[count].append((model, n))
-        return uses
+        model, mix, n, ids = uses_of_mixes(records, on_side(op.kind))
+        mixes, wanted = read_mixes(selection, ids), op_id(op)
+        counts = [mixes[id_].get(wanted) for id_ in ids]
+        ways = {count: n for n, count in enumerate(filter(None, set(counts)))}
+        way = np.array([ways[count] if count else -1 for count in counts], int)[mix]
+        return _Uses(model[way >= 0], n[way >= 0], way[way >= 0], list(ways))
 
     return selection.once(("uses", selection.key, op, latest, history), read)
 
@@ -210,15 +232,13 @@ def _detail(op: OpName, uses: _Uses) -> OpDetail:
 
 def _tally(uses: _Uses, key: Callable[[Any], T]) -> dict[T, tuple[int, int, int]]:
     """By some value of the op's forms. A mix that has it in several counts its records once."""
-    occurrences: dict[T, int] = defaultdict(int)
-    records: dict[T, int] = defaultdict(int)
-    models: dict[T, set[int]] = defaultdict(set)
-    for count, users in uses.items():
-        ids, numbers = zip(*users, strict=True)
-        n = sum(numbers)
-        for form in count.forms:
-            occurrences[key(form)] += n * form[2]
-        for value in set(map(key, count.forms)):
-            records[value] += n
-            models[value].update(ids)
-    return {value: (occurrences[value], n, len(models[value])) for value, n in records.items()}
+    by_way: dict[T, Array] = defaultdict(lambda: np.zeros(len(uses.ways), int))
+    for place, way in enumerate(uses.ways):
+        for form in way.forms:
+            by_way[key(form)][place] += form[2]
+    found = {}
+    for value, counts in by_way.items():
+        each = counts[uses.way]
+        models = int(np.count_nonzero(np.bincount(uses.model[each > 0])))
+        found[value] = int(uses.records @ each), int(uses.records @ (each > 0)), models
+    return found

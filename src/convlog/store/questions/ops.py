@@ -11,11 +11,12 @@ from convlog.errors import ConvlogError
 from convlog.ops.names import BUILTIN_CODES
 from convlog.ops.toco_names import canonical
 from convlog.ops.variants import DEFAULT_FORMAT
+from convlog.store.columns.dictionary import Array
 from convlog.store.columns.frame import Frame, count_rows
 from convlog.store.history.lines import History
 from convlog.store.history.uses import counted, on_side
 from convlog.store.questions.declare import question
-from convlog.store.reading.mixes import read_mixes
+from convlog.store.reading.mixes import ops_of
 from convlog.store.reading.selection import Selection
 from convlog.store.reading.values import AnyCase
 from convlog.store.schema import identity
@@ -89,25 +90,24 @@ def _count_ops(
     selection: Selection, records: Frame, side: str
 ) -> Iterator[tuple[int, int, int, int]]:
     """Each op's id, occurrences, conversions and models."""
-    (models, codes), n = count_rows([records["model_id"], records[side]])
-    codes, mix = np.unique(codes, return_inverse=True)
-    ids = records.decode(side, codes)
-    mixes = list(map(read_mixes(selection, ids).__getitem__, ids))
-    # These have an entry for each op of each mix.
-    op_ids, totals = (
-        np.frombuffer(b"".join(each.totals for each in mixes), np.int64).reshape(-1, 2).T
-    )
-    op_ids, op = np.unique(op_ids, return_inverse=True)
-    owner = np.repeat(np.arange(len(mixes)), list(map(len, mixes)))
+    models, mix, n, mix_ids = uses_of_mixes(records, side)
+    owner, op, totals, op_ids = ops_of(selection, mix_ids)
     having = np.bincount(mix, n)[owner]
     sums = (np.bincount(op, each).astype(int).tolist() for each in (having * totals, having))
 
     # A row of bits for each mix, so that a model's ops are the OR of its mixes'.
-    bits = np.zeros((len(mixes), len(op_ids) // 8 + 1), np.uint8)
-    np.add.at(bits, (owner, op // 8), (128 >> op % 8).astype(np.uint8))
+    bits = np.zeros((len(mix_ids), len(op_ids) // 64 + 1), np.int64)
+    np.add.at(bits.reshape(-1), owner * bits.shape[1] + (op >> 6), 1 << (op & 63))
     by_model = np.bitwise_or.reduceat(bits[mix], np.flatnonzero(np.diff(models, prepend=-1)))
-    users = np.unpackbits(by_model, axis=1, count=len(op_ids)).sum(axis=0).tolist()
-    return zip(op_ids.tolist(), *sums, users, strict=True)
+    flags = np.unpackbits(by_model.astype("<i8").view(np.uint8), 1, len(op_ids), "little")
+    return zip(op_ids, *sums, flags.sum(axis=0, dtype=np.int32).tolist(), strict=True)
+
+
+def uses_of_mixes(records: Frame, side: str) -> tuple[Array, Array, Array, list[int]]:
+    """A model's code, a mix's place in the list of ids, and how many records have both."""
+    (models, codes), n = count_rows([records["model_id"], records[side]])
+    occurs = np.bincount(codes) > 0
+    return models, (occurs.cumsum() - 1)[codes], n, records.decode(side, np.flatnonzero(occurs))
 
 
 def find_op(selection: Selection, text: str, kind: OpKind | None = None) -> OpName:

@@ -6,19 +6,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from itertools import islice
-from typing import Any, NamedTuple
+from itertools import islice, product
+from typing import Any
 
 import numpy as np
 
 from convlog.store.columns.dictionary import Array
-from convlog.store.columns.timelines import ranges
+from convlog.store.columns.timelines import NEVER, ranges
 from convlog.store.engine.sql import batched
 from convlog.store.history.lines import History, Line, leading, read_lines
-from convlog.store.reading.arranging import ordered, searched
+from convlog.store.reading.arranging import BLANK, folded, sort_key, terms
 from convlog.store.reading.contents import (
     Blocker,
     Contents,
+    MixFacts,
     describe_mixes,
     findings_of,
     read_summaries,
@@ -30,6 +31,7 @@ from convlog.store.schema.facts import STATUS_NAMES, Status
 
 MODELS_AT_A_TIME = 250
 
+ORDER = ("model", "status", "start_time", "size_bytes", "op_count", "min_runtime")
 _OUTPUT_FIELDS = ("output_id", "size_bytes", "op_count", "quantization", "min_runtime")
 
 
@@ -73,19 +75,6 @@ class Model(Standing, _Counted):
     """The ops that block any of its variants."""
 
 
-class _Sortable(NamedTuple):
-    place: int
-    model: str
-    status: Status
-    start_time: int
-    size_bytes: int | None
-    op_count: int | None
-    min_runtime: str
-
-
-ORDER = _Sortable._fields[1:]
-
-
 class Standings:
     """Has a place for each model on each branch. Its arrays and masks go by place."""
 
@@ -99,19 +88,24 @@ class Standings:
         self._bounds = np.append(np.flatnonzero(is_first), len(numbers))
         self._place = np.cumsum(is_first) - 1  # of each of those lines
 
-        def first_by(*keys: Array) -> Array:
-            order = np.lexsort([*(key[numbers] for key in reversed(keys)), self._place])
-            first: Array = numbers[order[self._bounds[:-1]]]
+        def first_by(*masks: Array) -> Array:
+            """Each place's first line, in the order of these masks and then the newest first."""
+            keys = (
+                sum(it[numbers] * (NEVER >> n) for n, it in enumerate(masks, 1))
+                - state.last[numbers]
+            )
+            best = np.flatnonzero(keys == np.minimum.reduceat(keys, self._bounds[:-1])[self._place])
+            first: Array = numbers[best[np.diff(self._place[best], prepend=-1) != 0]]
             return first
 
-        self._lead = first_by(lines.is_inactive, ~lines.has("open_failures"), -state.last)
+        self._lead = first_by(lines.is_inactive, ~lines.has("open_failures"))
         self.is_inactive: Array = lines.is_inactive[self._lead]
         # A model stands as its active variants do, or else as the inactive ones.
         self._counts = np.zeros(len(numbering), bool)
         self._counts[numbers] = lines.is_inactive[numbers] == self.is_inactive[self._place]
         # A failure of no known variant leaves the model's output to its newest that has one.
         has_output = lines.has("outputs") & self._counts
-        newest = first_by(~has_output, -state.last)
+        newest = first_by(~has_output)
         lacks_one = (numbering.variant[self._lead] == 0) & ~has_output[self._lead]
         self._output = np.where(lacks_one & has_output[newest], newest, self._lead)
 
@@ -122,14 +116,19 @@ class Standings:
     def findings(self) -> dict[str, Array]:
         """By code, the models that have each."""
         rows = self._lines.where(self._counts).rows("outputs")
-        pairs, which = self._lines.state.records.at(rows).combinations("details_id", "mix_id")
-        settings = read_summaries(self._selection, (id_ for id_, _ in pairs))
-        mixes = describe_mixes(self._selection, (id_ for _, id_ in pairs))
-        having: dict[str, Array] = defaultdict(lambda: np.zeros(len(pairs), bool))
-        for place, (details_id, mix_id) in enumerate(pairs):
-            for code in findings_of(settings[details_id], mixes[mix_id]):
-                having[code][place] = True
-        return {code: self._having(rows[mask[which]]) for code, mask in having.items()}
+        outputs = self._lines.state.records.at(rows)
+        mixes = describe_mixes(self._selection, outputs.distinct("mix_id")).items()
+        flex = outputs.is_in("mix_id", (id_ for id_, mix in mixes if mix.needs_flex))
+        custom = outputs.is_in("mix_id", (id_ for id_, mix in mixes if mix.needs_custom))
+        ids, which = outputs.combinations("details_id")
+        settings = read_summaries(self._selection, (id_ for (id_,) in ids))
+        having: dict[str, Array] = defaultdict(lambda: np.zeros((len(ids), 2, 2), bool))
+        for (place, (id_,)), needs in product(enumerate(ids), product((0, 1), repeat=2)):
+            mix = MixFacts(needs_flex=bool(needs[0]), needs_custom=bool(needs[1]))
+            for code in findings_of(settings[id_], mix):
+                having[code][place, *needs] = True
+        found = {code: it[which, flex * 1, custom * 1] for code, it in having.items()}
+        return {code: self._having(rows[mask]) for code, mask in found.items() if mask.any()}
 
     def chosen(
         self, finding: str | None = None, blocker: str = "", inactive: bool = False
@@ -150,25 +149,26 @@ class Standings:
 
     def named(self, text: str) -> Array:
         """The models with this text in their names."""
-        mask = np.full(len(self), not text)
-        if text:
-            mask[[row.place for row in searched(self._sortable, ["model"], text)]] = True
-        return mask
+        if not text:
+            return np.ones(len(self), bool)
+        names, which = self._values("model")
+        return np.array([folded(text) in folded(name) for name in names], bool)[which]
 
     def count_models(self, mask: Array) -> int:
-        return len(np.unique(self._lines.numbering.model[self._lead[mask]]))
+        return int(np.count_nonzero(np.bincount(self._lines.numbering.model[self._lead[mask]])))
 
     def places(self, mask: Array, order: str = "", after: tuple[str, ...] = ()) -> list[int]:
         """In that order, and then by project, model and branch, from past the names `after`."""
         places = np.flatnonzero(mask)
         model, branch = self._lines.numbering.name_ranks(self._selection, self._lead[places])
-        by_name: list[int] = places[np.lexsort((branch, model))].tolist()
+        places = places[(model * (branch.max(initial=0) + 1) + branch).argsort()]
         if after:
-            by_name = by_name[bisect(by_name, after, key=self._names) :]
-        if not order:
-            return by_name
-        rows = [self._sortable[place] for place in by_name]
-        return [row.place for row in ordered(rows, ORDER, order)]
+            places = places[bisect(places.tolist(), after, key=self._names) :]
+        for field, downwards in reversed(terms(ORDER, order)) if order else ():
+            ranks = self._ranks(field)[places]
+            keys = np.where(ranks == 0, NEVER, -ranks if downwards else ranks)
+            places = places[keys.argsort(kind="stable")]
+        return list(places.tolist())
 
     def by_branch(self) -> tuple[list[int], list[int]]:
         """The places, the default branch's first and then the newest; and their lines."""
@@ -211,24 +211,35 @@ class Standings:
             blockers=sorted(blockers, key=str),
         )
 
-    @cached_property
-    def _sortable(self) -> list[_Sortable]:
-        records = self._lines.state.records
-        latest = self._lines.leading("latest")[self._lead]
-        output = self._lines.leading("outputs")[self._output]
+    def _ranks(self, field: str) -> Array:
+        """Numbers that sort as the field does, with 0 for a blank."""
+        if field in ("start_time", "size_bytes"):
+            return self._column("ts" if field == "start_time" else field).astype(np.int64)
+        values, which = self._values(field)
+        keys = [None if each in BLANK else sort_key(field, each) for each in values]
+        ranks = {key: n for n, key in enumerate(sorted(set(keys) - {None}), 1)}  # type: ignore[type-var]
+        return np.array([ranks.get(key, 0) for key in keys], np.int64)[which]
 
-        def values(column: str, rows: Array) -> list[Any]:
-            return records.decode(column, np.where(rows < 0, 0, records[column][rows]))
+    def _values(self, field: str) -> tuple[list[Any], Array]:
+        """Those that occur, and which of them each place has."""
+        column = {"model": "model_id", "status": "status"}.get(field, "mix_id")
+        codes, which = np.unique(self._column(column), return_inverse=True)
+        ids = self._lines.state.records.decode(column, codes)
+        if field == "status":
+            return [STATUS_NAMES[each] for each in ids], which
+        if field == "model":
+            names = self._selection.model_names_of(ids)
+            return [names[each][1] for each in ids], which
+        mixes = describe_mixes(self._selection, ids)
+        return [getattr(mixes[each], field) for each in ids], which
 
-        ids, statuses, starts = (values(name, latest) for name in ("model_id", "status", "ts"))
-        sizes, mix_ids = values("size_bytes", output), values("mix_id", output)
-        names = self._selection.model_names_of(ids)
-        mixes = describe_mixes(self._selection, mix_ids)
-        rows = enumerate(zip(ids, statuses, starts, sizes, mix_ids, strict=True))
-        return [
-            _Sortable(n, names[id_][1], STATUS_NAMES[status], ts, size or None, *mixes[mix][:2])
-            for n, (id_, status, ts, size, mix) in rows
-        ]
+    def _column(self, column: str) -> Array:
+        """Of the latest output, if it is an output's; else of the latest record."""
+        if column in ("size_bytes", "mix_id"):
+            rows = self._lines.leading("outputs")[self._output]
+        else:
+            rows = self._lines.leading("latest")[self._lead]
+        return np.where(rows < 0, 0, self._lines.state.records[column][rows])
 
     def _names(self, place: int) -> tuple[str, ...]:
         [(_, model_id, _, branch)] = self._lines.numbering.describe(self._lead[[place]])

@@ -1,27 +1,28 @@
 """What real runtimes made of each variant's latest output."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from itertools import compress
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
-from sqlalchemy import select, text
 
 from convlog.ops.variants import DEFAULT_FORMAT
+from convlog.store.columns.dictionary import Array
 from convlog.store.engine.sql import batched
 from convlog.store.history.lines import History, Inactive, active_lines
 from convlog.store.questions.declare import question
-from convlog.store.reading.attachments import Stored, read_latest, with_attachments
+from convlog.store.reading.attached import Tried, read_tried, targets_used
+from convlog.store.reading.attachments import Stored, read_latest
 from convlog.store.reading.contents import Blocker
 from convlog.store.reading.matching import whole
 from convlog.store.reading.selection import Selection
 from convlog.store.reading.values import AnyCase
 from convlog.store.schema import tables, times
+from convlog.store.schema.trials import TrialSummary
 from convlog.store.writing.attachments import optional, target_name
 
 ROWS_AT_A_TIME = 250
@@ -113,23 +114,25 @@ def list_trials(
 ) -> Iterator[Trial]:
     """Each variant's latest output on each target: its latest trial, or that it has had none."""
     outputs = Outputs(selection, target, history, inactive)
-    rows = outputs.trials(outputs.chosen(result, op) if result or op else outputs.rows)
-    return (trial for row in rows for trial in row.values() if is_chosen(trial, result, op))
+    rows = outputs.trials(outputs.in_order(outputs.chosen(result, op) if result or op else None))
+    return (
+        t for row in rows for t in row.values() if is_chosen(t.result, t.kept_off_by, result, op)
+    )
 
 
 class Outputs:
-    """Each variant's latest output, as rows of the state's records in the order of their names."""
+    """Each variant's latest output. Its arrays and masks have a place for each."""
 
     def __init__(
         self, selection: Selection, target: str | None, history: History, inactive: bool
     ) -> None:
         asked = sorted({target_name(each) for each in (target or "").split(",")} - {""})
         self._selection, self._targets = selection, asked or targets_used(selection)
-        self._lines = lines = active_lines(selection, history, inactive)
-        self.rows: list[int] = lines.by_name(lines.rows("outputs")).tolist()
-        records = lines.state.records
+        self._lines = active_lines(selection, history, inactive)
+        self._rows = self._lines.rows("outputs")
+        self.records = records = self._lines.state.records.at(self._rows)
         variants = selection.find(tables.variants, records.distinct("variant_id"), "model_format")
-        # By target, which of the state's records are in a format that it takes.
+        # By target, which are in a format that it takes.
         self._taken = {
             name: records.is_in(
                 "variant_id", (k for k, (it,) in variants.items() if takes(name, it))
@@ -138,78 +141,79 @@ class Outputs:
         }
 
     @cached_property
-    def tried(self) -> dict[int, dict[str, Trial]]:
-        """By row and target, for the outputs that have had any trial."""
-        records, rows = self._lines.state.records, self.rows if self._targets else []
-        ids = records.decode("id", records["id"][rows])
-        having = with_attachments(self._selection, ids, ["trial"])
-        rows = [row for row, id_ in zip(rows, ids, strict=True) if id_ in having]
-        return dict(zip(rows, self.trials(rows), strict=True))
+    def tried(self) -> Tried:
+        """On the targets that were asked for."""
+        row, summary, summaries = read_tried(self._selection, self.records)
+        is_asked = np.array([each.target in self._taken for each in summaries], bool)[summary]
+        return Tried(row[is_asked], summary[is_asked], summaries)
 
     @property
     def results(self) -> dict[str, Counter[str]]:
         """By target, how many outputs have each result."""
-        found: dict[str, Counter[str]] = defaultdict(Counter)
-        for trial in (trial for row in self.tried.values() for trial in row.values()):
-            found[trial.target][trial.result] += 1
-        untried = [row for row in self.rows if row not in self.tried]
-        for name, is_taken in self._taken.items():
-            found[name] += Counter(not_tried=int(is_taken[untried].sum()))
-        return {name: counts for name, counts in sorted(found.items()) if counts}
+        found = {name: Counter(not_tried=int(it.sum())) for name, it in self._untried.items()}
+        for summary, n in zip(self.tried.summaries, np.bincount(self.tried.summary), strict=False):
+            if n:
+                found[summary.target][RESULTS[summary.loads]] += int(n)
+        return {name: +counts for name, counts in found.items() if counts.total()}
 
-    def chosen(self, result: Result | None = None, op: str | None = None) -> list[int]:
+    def chosen(self, result: Result | None = None, op: str | None = None) -> Array:
         """The outputs with such a trial, or with a place for one."""
-        mask = np.zeros(len(self._lines.state.records), bool)
+        mask = self._having(lambda it: is_chosen(RESULTS[it.loads], it.kept_off_by, result, op))
         if not op and result in (None, "not_tried"):
-            mask |= np.any(list(self._taken.values()), axis=0)
-        for row, trials in self.tried.items():
-            mask[row] = any(is_chosen(trial, result, op) for trial in trials.values())
-        return list(compress(self.rows, mask[self.rows]))
+            mask = np.any([mask, *self._untried.values()], axis=0)
+        return mask
 
-    def count_models(self, rows: list[int]) -> int:
-        return len(np.unique(self._lines.state.records["model_id"][rows]))
+    def in_order(self, mask: Array | None) -> list[int]:
+        """The places of some outputs, or of all, in the order of their names."""
+        rows = self._lines.by_name(self._rows if mask is None else self._rows[mask])
+        return list(self._rows.searchsorted(rows).tolist())
+
+    def count_models(self, mask: Array) -> int:
+        return len(self.records.where(mask).distinct_codes("model_id"))
 
     def count_left_out(self) -> int:
         """The variants that have no output, or none that any of the targets takes."""
-        return len(self._lines.current) - len(np.unique(self._lines.state.line[self.chosen()]))
+        covered = self._lines.numbering.mask(self._lines.state.line[self._rows[self.chosen()]])
+        return len(self._lines.current) - int(covered.sum())
 
-    def trials(self, rows: Sequence[int]) -> Iterator[dict[str, Trial]]:
+    def trials(self, places: Sequence[int]) -> Iterator[dict[str, Trial]]:
         """For each output, by target."""
-        for some in batched(rows if self._targets else (), ROWS_AT_A_TIME):
-            entries = self._lines.entries(some)
+        for some in batched(places if self._targets else (), ROWS_AT_A_TIME):
+            entries = self._lines.entries(self._rows[some].tolist())
             facts = whole(self._selection, (each.fact for each in entries))
             latest = {f[:2]: it for f, it in read_latest(self._selection, facts, ["trial"]).items()}
             names = self._selection.model_names_of(fact.model_id for fact in facts)
-            for row, (fact, variant, branch) in zip(some, entries, strict=True):
+            for place, (fact, variant, branch) in zip(some, entries, strict=True):
                 subject = *names[fact.model_id], variant, branch, fact.id_text
                 tried = latest[fact[:2]].trials
                 yield {
                     name: Trial(*subject, **vars(outcome(name, tried.get(name))))
                     for name in self._targets
-                    if name in tried or self._taken[name][row]
+                    if name in tried or self._taken[name][place]
                 }
 
+    @cached_property
+    def _untried(self) -> dict[str, Array]:
+        """By target, of those that it takes."""
+        targets = np.array([each.target for each in self.tried.summaries], object)
+        return {name: it & ~self._with(targets == name) for name, it in self._taken.items()}
 
-def is_chosen(trial: Trial, result: Result | None, op: str | None) -> bool:
-    has_op = not op or op.strip().casefold() in map(str.casefold, trial.kept_off_by)
-    return has_op and result in (None, trial.result)
+    def _having(self, condition: Callable[[TrialSummary], bool]) -> Array:
+        return self._with(np.array([condition(each) for each in self.tried.summaries], bool))
+
+    def _with(self, summaries: Array) -> Array:
+        mask = np.zeros(len(self._rows), bool)
+        mask[self.tried.row[summaries[self.tried.summary]]] = True
+        return mask
+
+
+def is_chosen(own: Result, ops: Iterable[str], result: Result | None, op: str | None) -> bool:
+    """Takes a trial's result, and the ops that keep it off its target."""
+    return result in (None, own) and (not op or op.strip().casefold() in map(str.casefold, ops))
 
 
 def takes(target: str, model_format: str) -> bool:
     return TARGET_FORMATS.get(target, DEFAULT_FORMAT) == model_format
-
-
-def targets_used(selection: Selection) -> list[str]:
-    """Those on which anything of the chosen projects has been tried, on any branch."""
-    table = tables.attachments
-    query = select(table.c.target).where(text(tables.IS_TRIAL), *selection.in_projects(table))
-    if selection.until is not None:
-        query = query.where(table.c.ts < selection.until)
-    # From each to the next in the index, since DISTINCT would read every trial.
-    found, query = list[str](), query.order_by(table.c.target).limit(1)
-    while rows := selection.rows(query.where(table.c.target > found[-1]) if found else query):
-        found.append(rows[0].target)
-    return sorted(found)
 
 
 def outcome(target: str, stored: Stored | None) -> Outcome:

@@ -3,26 +3,30 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from functools import cached_property
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from convlog.errors import ConvlogError
-from convlog.store.history.lines import leading, newest, of_variants
-from convlog.store.history.numbering import UNKNOWN_VARIANT, numbering
+from convlog.store.columns.dictionary import Array
+from convlog.store.columns.frame import count_rows, distinct_rows
+from convlog.store.engine.sql import batched
+from convlog.store.history.numbering import numbering
+from convlog.store.history.upgrades import read_pairs
 from convlog.store.questions.declare import question
 from convlog.store.questions.fixes import changes_between
 from convlog.store.questions.ops import Op
-from convlog.store.reading.contents import Contents
+from convlog.store.reading.contents import Contents, describe_mixes, read_failures
 from convlog.store.reading.filters import FILTERS
-from convlog.store.reading.mixes import Mix, read_mixes
-from convlog.store.reading.projects import read_projects
+from convlog.store.reading.mix_changes import ChangeOfOp, MixChange, mix_changes
 from convlog.store.reading.selection import Selection
 from convlog.store.reading.values import AnyCase
-from convlog.store.reading.versions import version_key
-from convlog.store.schema.facts import FINISHED, STATUS_NAMES, SUCCEEDED, ShortFact, Status
+from convlog.store.schema.facts import STATUS_NAMES, SUCCEEDED, Status, id_text
 from convlog.store.schema.names import name
+
+ROWS_AT_A_TIME = 1_000
 
 Outcome = Literal["newly_failing", "newly_passing", "still_failing", "still_passing"]
 # By whether the model converted under the base version, and under the target.
@@ -94,7 +98,12 @@ class Comparison:
     """Those that only one of the versions built."""
 
 
-_OpChangeKey = tuple[int, Any, tuple[int, ...], tuple[int, ...]]
+class _Side(NamedTuple):
+    id: bytes
+    status: int
+    size_bytes: int
+    mix_id: int
+    failure_details_id: bytes | None
 
 
 Base = Annotated[str, Field(description="The converter version to compare from.")]
@@ -125,13 +134,13 @@ _ANY_STATUS = {
 )
 def compare_versions(selection: Selection, base: Base, target: Target) -> Comparison:
     """What changed between two versions, for each variant that both built."""
-    return compare(selection, base, target)[0]
+    return Upgrade(selection, base, target).summary()
 
 
 @question("/converters/compare/ops", "converters", "compare_ops", **_ANY_STATUS)
 def compare_ops(selection: Selection, base: Base, target: Target) -> list[OpChange]:
     """The ops that changed between two versions."""
-    return compare(selection, base, target)[0].ops
+    return Upgrade(selection, base, target).ops()
 
 
 @question("/converters/compare/models", "converters", "compare_models", **_ANY_STATUS)
@@ -141,69 +150,154 @@ def compare_models(
     target: Target,
     change: Change | None = None,
     worst_first: WorstFirst = False,
-) -> list[ModelChange]:
+) -> Iterator[ModelChange]:
     """The comparison of two versions, a variant a row."""
-    return chosen_changes(*compare(selection, base, target), change, worst_first)
+    upgrade = Upgrade(selection, base, target)
+    return upgrade.rows(upgrade.chosen(change, worst_first))
 
 
-def chosen_changes(
-    comparison: Comparison, every: list[ModelChange], change: Change | None, worst_first: bool
-) -> list[ModelChange]:
-    def urgency(row: ModelChange) -> tuple[bool, ...]:
-        first = row.outcome == "newly_failing", row.worse, row.outcome == "newly_passing"
-        return *first, row.outcome == "still_failing", bool(row.ops_changed)
+class Upgrade:
+    """Each variant's latest conversion under each version. Its arrays have a place for each."""
 
-    rows: list[ModelChange] = getattr(comparison, change) if change else every
-    return sorted(rows, key=urgency, reverse=True) if worst_first else rows
+    def __init__(self, selection: Selection, base: str, target: str) -> None:
+        self._versions = name(base.strip()), name(target.strip())
+        self._converter = _converter(selection, *self._versions)
+        self._selection = selection = selection.where(converter=[self._converter])
+        self._pairs = _, old, new, _ = read_pairs(selection, *self._versions)
+        self._passed = was, now = old["status"] == SUCCEEDED, new["status"] == SUCCEEDED
+        has_ops = (old["mix_id"] != 0) & (new["mix_id"] != 0)
+        self._compared = has_ops & was & now
+        # Many variants share their change of ops, and most have none.
+        differ = np.flatnonzero(has_ops & (old["mix_id"] != new["mix_id"]))
+        keys = old["mix_id"][differ], new["mix_id"][differ], self._compared[differ]
+        first, which = distinct_rows(keys)
+        sides = (side.taken(differ[first]).values("mix_id") for side in (old, new))
+        changed = zip(*sides, keys[2][first].tolist(), strict=True)
+        self._mixes = [*mix_changes(selection, list(changed)), MixChange([], False, [])]
+        self._mix = np.full(len(old), len(self._mixes) - 1)
+        self._mix[differ] = which
 
-
-def compare(selection: Selection, base: str, target: str) -> tuple[Comparison, list[ModelChange]]:
-    """Takes each variant's latest conversion under each version. Also gives every variant's row."""
-    base, target = name(base.strip()), name(target.strip())
-    converter = _converter(selection, base, target)
-    built = list(_pairs(selection.where(converter=[converter]), base, target))
-    pairs = [(*line, leading(old), leading(new)) for line, old, new in built if old and new]
-    contents = Contents(selection, (fact for pair in pairs for fact in pair[2:]))
-    pairs.sort(key=lambda pair: (contents.model(pair[2]), *pair[:2]))
-    mixes = read_mixes(selection, (fact.mix_id for pair in pairs for fact in pair[2:]))
-    changes, op_changes = [], defaultdict(set)
-    for variant, branch, old, new in pairs:
-        ops = []
-        if _have_ops(old, new) and old.mix_id != new.mix_id:
-            ops = _op_changes(mixes[old.mix_id], mixes[new.mix_id])
-        for op in ops:
-            op_changes[op].add(new.model_id)
-        named = [(*selection.op_names[op[0]][:2], op[1]) for op in ops]
-        changes.append(_model_change(contents, variant, branch, old, new, named))
-    ranked = []
-    for (op_id, change, before, after), models in op_changes.items():
-        op_name, kind, model_format = selection.op_names[op_id]
-        ranked.append(
-            OpChange(op_name, kind, change, [*before], [*after], len(models), model_format)
+    def summary(self) -> Comparison:
+        _, old, new, left_out = self._pairs
+        places = np.flatnonzero(np.any(list(self._lists.values()), axis=0))
+        rows = np.fromiter(self.rows(places.tolist()), object, len(places))
+        sized = (old["size_bytes"] > 0) & (new["size_bytes"] > 0)
+        return Comparison(
+            self._converter,
+            *self._versions,
+            models=len(new.distinct_codes("model_id")),
+            ops=self.ops(),
+            base_size_bytes=sum(old["size_bytes"][sized].tolist()),
+            target_size_bytes=sum(new["size_bytes"][sized].tolist()),
+            variants=len(new),
+            variants_with_ops=int(self._compared.sum()),
+            variants_left_out=left_out,
+            **{key: rows[mask[places]].tolist() for key, mask in self._lists.items()},
         )
-    ranked.sort(
-        key=lambda c: (-c.models, c.op, c.kind, c.change, c.base_versions, c.target_versions)
-    )
 
-    sized = [c for c in changes if c.base_size_bytes and c.target_size_bytes]
-    comparison = Comparison(
-        converter,
-        base,
-        target,
-        models=len({(c.project, c.model) for c in changes}),
-        newly_failing=[c for c in changes if c.outcome == "newly_failing"],
-        newly_passing=[c for c in changes if c.outcome == "newly_passing"],
-        min_runtime_raised=[c for c in changes if c.min_runtime_raised],
-        ops=ranked,
-        base_size_bytes=sum(c.base_size_bytes or 0 for c in sized),
-        target_size_bytes=sum(c.target_size_bytes or 0 for c in sized),
-        variants=len(changes),
-        worse=[c for c in changes if c.worse],
-        with_other_options=[c for c in changes if c.options_changed],
-        variants_with_ops=sum(c.ops_compared for c in changes),
-        variants_left_out=len(built) - len(pairs),
-    )
-    return comparison, changes
+    def ops(self) -> list[OpChange]:
+        models: dict[ChangeOfOp, set[int]] = defaultdict(set)
+        (changes, codes), _ = count_rows([self._mix, self._pairs.new["model_id"]])
+        for mix, model in zip(changes.tolist(), codes.tolist(), strict=True):
+            for change in self._mixes[mix].ops:
+                models[change].add(model)
+        names = self._selection.op_names
+        found = (
+            OpChange(*names[op][:2], change, [*before], [*after], len(its), names[op][2])
+            for (op, change, before, after), its in models.items()
+        )
+        return sorted(
+            found,
+            key=lambda c: (-c.models, c.op, c.kind, c.change, c.base_versions, c.target_versions),
+        )
+
+    def chosen(self, change: Change | None, worst_first: bool) -> list[int]:
+        places = np.flatnonzero(self._lists[change] if change else np.ones(len(self._mix)))
+        if worst_first:
+            first = (self._lists[key] for key in ("newly_failing", "worse", "newly_passing"))
+            keys = *first, ~np.any(self._passed, axis=0), self._of_mix("ops")
+            places = places[np.lexsort([~key[places] for key in reversed(keys)])]
+        return list(places.tolist())
+
+    def rows(self, places: Sequence[int]) -> Iterator[ModelChange]:
+        for some in batched(places, ROWS_AT_A_TIME):
+            yield from self._rows(np.array(some))
+
+    def _rows(self, places: Array) -> Iterator[ModelChange]:
+        selection, (lines, *frames, _), (options, which) = (
+            self._selection,
+            self._pairs,
+            self._options,
+        )
+        olds, news = (
+            list(map(_Side, *map(it.taken(places).values, _Side._fields))) for it in frames
+        )
+        about = list(numbering(selection).describe(lines[places]))
+        models = selection.model_names_of(model_id for _, model_id, _, _ in about)
+        mixes = describe_mixes(selection, (each.mix_id for each in olds + news))
+        failures = read_failures(selection, (each.failure_details_id for each in olds + news))
+        more = (
+            each[places].tolist()
+            for each in (self._mix, which, self._lists["worse"], self._compared)
+        )
+        for (_, model_id, variant, branch), old, new, mix, option, worse, compared in zip(
+            about, olds, news, *more, strict=True
+        ):
+            change = self._mixes[mix]
+            yield ModelChange(
+                *models[model_id],
+                outcome=_OUTCOMES[old.status == SUCCEEDED, new.status == SUCCEEDED],
+                base_id=id_text(old.id),
+                target_id=id_text(new.id),
+                base_status=STATUS_NAMES[old.status],
+                target_status=STATUS_NAMES[new.status],
+                cause=failures[new.failure_details_id].cause
+                or failures[old.failure_details_id].cause,
+                base_size_bytes=old.size_bytes or None,
+                target_size_bytes=new.size_bytes or None,
+                base_min_runtime=mixes[old.mix_id].min_runtime,
+                target_min_runtime=mixes[new.mix_id].min_runtime,
+                min_runtime_raised=change.raises_runtime,
+                ops_changed=sorted({selection.op_names[op][0] for op, *_ in change.ops}),
+                variant=variant,
+                branch=branch,
+                new_flex_or_custom_ops=change.new_flex_or_custom_ops,
+                options_changed=options[option],
+                worse=worse,
+                ops_compared=compared,
+            )
+
+    @cached_property
+    def _lists(self) -> dict[str, Array]:
+        """Masks, by their fields of `Comparison`."""
+        (was, now), (options, which) = self._passed, self._options
+        raised = self._of_mix("raises_runtime")
+        return {
+            "newly_failing": was & ~now,
+            "newly_passing": now & ~was,
+            "min_runtime_raised": raised,
+            "worse": (was & ~now) | raised | self._of_mix("new_flex_or_custom_ops"),
+            "with_other_options": np.array([bool(each) for each in options], bool)[which],
+        }
+
+    @cached_property
+    def _options(self) -> tuple[list[list[str]], Array]:
+        """The changes of options that occur, and which of them each place has."""
+        sides = self._pairs.old, self._pairs.new
+        first, which = distinct_rows([side["details_id"] for side in sides])
+        olds, news = (side.taken(first).facts() for side in sides)
+        contents = Contents(self._selection, olds + news)
+        return [
+            [
+                f"{option}: {before or 'unset'} -> {after or 'unset'}"
+                for kind, option, before, after in changes_between(contents, old, new)
+                if kind == "option"
+            ]
+            for old, new in zip(olds, news, strict=True)
+        ], which
+
+    def _of_mix(self, field: str) -> Array:
+        return np.array([bool(getattr(each, field)) for each in self._mixes]).take(self._mix)
 
 
 def _converter(selection: Selection, base: str, target: str) -> str:
@@ -221,101 +315,3 @@ def _converter(selection: Selection, base: str, target: str) -> str:
         problem = f"name one of {', '.join(both)}" if both else "none has both of these versions"
         raise ConvlogError(f"converter: {problem}")
     return both[0]
-
-
-def _pairs(
-    selection: Selection, base: str, target: str
-) -> Iterator[tuple[tuple[str, str], list[ShortFact], list[ShortFact]]]:
-    """A variant and a branch, and its latest records under each version.
-
-    An upgrade is often tried on a branch, so a side that the branch lacks is the default's.
-    """
-    lines, projects = numbering(selection), read_projects(selection)
-    records = selection.without("line_id", "variant_id").where(status=FINISHED)
-    timelines = [lines.timelines(records.where(converter_version=[v])) for v in (base, target)]
-    last = [each.last(np.arange(len(lines))) for each in timelines]
-    built = np.flatnonzero(last[0] | last[1])
-    sides = [
-        dict(zip(built.tolist(), each.at(built, times[built]), strict=True))
-        for each, times in zip(timelines, last, strict=True)
-    ]
-    builds = lines.builds(built)
-
-    def latest(side: int, variant: str, its: dict[str, int]) -> list[ShortFact]:
-        """A record of no known variant stands for any that has none, or is older than a failure."""
-        facts = sides[side].get(its.get(variant, -1), [])
-        unknown = sides[side].get(its.get(UNKNOWN_VARIANT, -1))
-        return (
-            newest(facts + [f for f in unknown if f.failure_id or not facts]) if unknown else facts
-        )
-
-    shown = built[(lines.is_chosen & of_variants(selection))[built]]
-    for project_id, model_id, variant, branch in lines.describe(shown):
-        its = builds[model_id, branch]
-        if variant != UNKNOWN_VARIANT or len(its) == 1:
-            default = builds[model_id, projects[project_id].default_branch]
-            old, new = (latest(i, variant, its) or latest(i, variant, default) for i in (0, 1))
-            yield (variant, branch), old, new
-
-
-def _have_ops(*facts: ShortFact) -> bool:
-    return all(fact.mix_id and fact.status == SUCCEEDED for fact in facts)
-
-
-def _op_changes(old: Mix, new: Mix) -> list[_OpChangeKey]:
-    unmatched = dict(new)
-    changes: list[_OpChangeKey] = []
-    for op, was in old.items():
-        now = unmatched.pop(op, None)
-        if now is None:
-            changes.append((op, "removed", was.versions, ()))
-        elif was.versions and now.versions and was.versions != now.versions:
-            changes.append((op, "version", was.versions, now.versions))
-        elif was.total != now.total:
-            changes.append((op, "count", was.versions, now.versions))
-    return changes + [(now.op_id, "added", (), now.versions) for now in unmatched.values()]
-
-
-def _model_change(
-    contents: Contents,
-    variant: str,
-    branch: str,
-    old: ShortFact,
-    new: ShortFact,
-    ops: Sequence[tuple[str, str, str]],
-) -> ModelChange:
-    """`ops` has the name, kind and change of each op that changed."""
-    outcome = _OUTCOMES[old.status == SUCCEEDED, new.status == SUCCEEDED]
-    was, now = contents.mix(old).min_runtime, contents.mix(new).min_runtime
-    # With no lowest runtime, a new builtin or version is one that no listed release has.
-    newer = any(kind == "builtin" and change in ("added", "version") for _, kind, change in ops)
-    if was and not now:
-        raised = newer or bool(set(contents.features(new)) - set(contents.features(old)))
-    else:
-        raised = bool(was) and version_key(now) > version_key(was)
-    outside = sorted({op for op, kind, change in ops if kind != "builtin" and change == "added"})
-    return ModelChange(
-        *contents.model(new),
-        outcome=outcome,
-        base_id=old.id_text,
-        target_id=new.id_text,
-        base_status=STATUS_NAMES[old.status],
-        target_status=STATUS_NAMES[new.status],
-        cause=contents.failure(new).cause or contents.failure(old).cause,
-        base_size_bytes=old.size_bytes or None,
-        target_size_bytes=new.size_bytes or None,
-        base_min_runtime=was,
-        target_min_runtime=now,
-        min_runtime_raised=raised,
-        ops_changed=sorted({op for op, _, _ in ops}),
-        variant=variant,
-        branch=branch,
-        new_flex_or_custom_ops=outside,
-        options_changed=[
-            f"{option}: {before or 'unset'} -> {after or 'unset'}"
-            for kind, option, before, after in changes_between(contents, old, new)
-            if kind == "option"
-        ],
-        worse=outcome == "newly_failing" or raised or bool(outside),
-        ops_compared=_have_ops(old, new),
-    )

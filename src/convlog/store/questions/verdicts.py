@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Literal
 
 import numpy as np
@@ -83,37 +83,38 @@ class Judged:
         self._selection = selection
         self._profiles = [runtimes.runtime_by_project(selection, name) for name in names]
         self._lines = active_lines(selection, history, inactive)
-        self._rows = self._lines.rows("outputs")
-        outputs = self._lines.state.records.at(self._rows)
-        files, which = outputs.combinations("project_id", "mix_id", "graph_id")
-        self._mixes = read_mixes(selection, (mix_id for _, mix_id, _ in files))
-        self._about = describe_mixes(selection, self._mixes)
+        self._rows = self._lines.by_name(self._lines.rows("outputs"))
+        self._outputs = outputs = self._lines.state.records.taken(self._rows)
+        ids, self._mix = outputs.combinations("mix_id")
+        self._mix_ids = [id_ for (id_,) in ids]
+        self._mixes = read_mixes(selection, self._mix_ids)
+        self._about = describe_mixes(selection, self._mix_ids)
         micro = {id_ for each in self._profiles for id_, profile in each.items() if profile.micro}
-        on_micro = (graph_id for project, _, graph_id in files if graph_id and project in micro)
+        on_micro = filter(None, outputs.having(project_id=micro).distinct("graph_id"))
         read = partial(_read_refusals, selection)
         self._refusals = dict(_refusals.items(on_micro, read, GRAPHS_PER_STATEMENT))
         # By output and runtime: 1 if it loads, 0 if not, and -1 if the runtime does not apply.
-        self._loads = np.array([self._judge(each, files) for each in self._profiles]).T[which]
+        self._loads = np.array([self._judge(each) for each in self._profiles]).T
 
     @property
     def outputs(self) -> list[int]:
         """Those that some runtime applies to."""
-        return self._by_name(self._rows[(self._loads >= 0).any(axis=1)])
+        return list(self._rows[(self._loads >= 0).any(axis=1)].tolist())
 
     @property
     def stopped(self) -> list[int]:
         """Those that some runtime does not load. The fewer that do, the earlier."""
-        loading = (self._loads == 1).sum(axis=1)
         stopped = (self._loads == 0).any(axis=1)
-        counts = np.unique(loading[stopped])
-        return [row for n in counts for row in self._by_name(self._rows[stopped & (loading == n)])]
+        order = (self._loads[stopped] == 1).sum(axis=1).argsort(kind="stable")
+        return list(self._rows[stopped][order].tolist())
 
     @property
     def left_out(self) -> list[int]:
         """The other outputs, and the latest record of each variant that has none."""
         never = self._lines.current.where(~self._lines.has("outputs")).numbers
         others = self._rows[(self._loads < 0).all(axis=1)]
-        return self._by_name(np.concatenate([others, self._lines.leading("latest")[never]]))
+        rows = np.concatenate([others, self._lines.leading("latest")[never]])
+        return list(self._lines.by_name(rows).tolist())
 
     @property
     def loading(self) -> list[tuple[int, int]]:
@@ -136,30 +137,33 @@ class Judged:
     def _alike(self) -> list[list[OpCount]]:
         """The mixes' ops, in groups that differ only in how often they occur, and on what types."""
         groups = defaultdict(list)
-        for count in set().union(*map(dict.values, self._mixes.values())):
-            groups[count.op_id, *(version for version, _, _ in count.forms)].append(count)
+        for count in set().union(*(self._mixes[id_].values() for id_ in self._mix_ids)):
+            lowest = count.forms[0][0]  # which is 0 if any is unknown
+            groups[count.op_id, count.versions, lowest].append(count)
         return list(groups.values())
 
-    def _judge(
-        self, profiles: dict[int, Profile], files: list[tuple[int, int, bytes]]
-    ) -> list[int]:
-        features = {self._about[mix_id].features for mix_id in self._mixes}
-        lacking = {}  # Most projects share a profile, so each is asked once.
+    def _judge(self, profiles: dict[int, Profile]) -> Array:
+        loads = np.full(len(self._rows), -1, np.int8)
+        # Most projects share a profile, so each is asked once.
         for profile in {id(each): each for each in profiles.values()}.values():
-            ops = {it for alike in self._alike if self._missing(profile, alike[0]) for it in alike}
-            lacking[id(profile)] = ops, {f for f in features if profile.lacks(json.loads(f))}
+            projects = (id_ for id_, each in profiles.items() if each is profile)
+            rows = self._outputs.is_in("project_id", projects)
+            loads[rows] = self._judge_mixes(profile, self._mix[rows])
+            if profile.micro:
+                graphs = (id_ for id_, ops in self._refusals.items() if ops)
+                refused = (id_ for id_ in graphs if self._refused(profile, id_))
+                loads[rows & (loads > 0) & self._outputs.is_in("graph_id", refused)] = 0
+        return loads
 
-        def loads(project_id: int, mix_id: int, graph_id: bytes) -> int:
-            profile, mix = profiles.get(project_id), self._about[mix_id]
-            if not profile or profile.model_format != mix.model_format:
-                return -1
-            ops, features = lacking[id(profile)]
-            is_stopped = mix.features in features or not ops.isdisjoint(
-                self._mixes[mix_id].values()
-            )
-            return not (is_stopped or (profile.micro and self._refused(profile, graph_id)))
-
-        return [loads(*file) for file in files]
+    def _judge_mixes(self, profile: Profile, places: Array) -> Array:
+        ops = {it for alike in self._alike if self._missing(profile, alike[0]) for it in alike}
+        lacks = cache(lambda features: profile.lacks(json.loads(features)))
+        loads = np.full(len(self._mix_ids), -1, np.int8)
+        for place in np.flatnonzero(np.bincount(places)).tolist():
+            mix = self._about[id_ := self._mix_ids[place]]
+            if mix.model_format == profile.model_format:
+                loads[place] = ops.isdisjoint(self._mixes[id_].values()) and not lacks(mix.features)
+        return loads[places]
 
     def _verdict(
         self, profile: Profile | None, entry: Entry, model: tuple[str, str]
@@ -190,9 +194,6 @@ class Judged:
         return [
             MissingOp(op, "builtin", None) for op in self._refusals[graph_id] if op in profile.ops
         ]
-
-    def _by_name(self, rows: Array) -> list[int]:
-        return list(self._lines.by_name(rows).tolist())
 
     def _entries(self, rows: Sequence[int]) -> Iterator[tuple[Entry, tuple[str, str]]]:
         for some in batched(rows, ROWS_AT_A_TIME):

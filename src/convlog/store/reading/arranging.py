@@ -8,6 +8,8 @@ from convlog.store.reading.versions import version_key
 
 T = TypeVar("T")
 
+BLANK = (None, "")
+
 
 def folded(text: str) -> str:
     """Letter case and separators do not count, so that "conv2d" finds CONV_2D."""
@@ -25,20 +27,27 @@ def _text(value: object) -> str:
 
 
 def ordered(rows: Iterable[T], fields: Sequence[str], order: str) -> list[T]:
-    """By an order such as "converter,-models". Blanks come last, and ties stay as they were."""
+    """Blanks come last, and ties stay as they were."""
     found = list(rows)
-    for term in reversed(order.lower().replace(" ", "").split(",")):
-        field = term.removeprefix("-")
-        if field not in fields:
-            raise ConvlogError(f"order: {term[:60]!r} is not one of {', '.join(fields)}")
-        blank = [row for row in found if getattr(row, field) in (None, "")]
-        filled = [row for row in found if getattr(row, field) not in (None, "")]
-        found = sorted(filled, key=lambda row: _key(row, field), reverse=term != field) + blank
+    for field, downwards in reversed(terms(fields, order)):
+        blank = [row for row in found if getattr(row, field) in BLANK]
+        filled = [row for row in found if getattr(row, field) not in BLANK]
+        filled.sort(key=lambda row: sort_key(field, getattr(row, field)), reverse=downwards)
+        found = filled + blank
     return found
 
 
-def _key(row: object, field: str) -> Any:
-    value = getattr(row, field)
+def terms(fields: Sequence[str], order: str) -> list[tuple[str, bool]]:
+    """Each field of an order such as "converter,-models", and whether it goes downwards."""
+    found = []
+    for term in order.lower().replace(" ", "").split(","):
+        if (field := term.removeprefix("-")) not in fields:
+            raise ConvlogError(f"order: {term[:60]!r} is not one of {', '.join(fields)}")
+        found.append((field, term != field))
+    return found
+
+
+def sort_key(field: str, value: Any) -> Any:
     if field.endswith(("_runtime", "_version")):
         return version_key(value)
     return value.casefold() if isinstance(value, str) else value

@@ -9,16 +9,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal, NamedTuple, get_args
-from uuid import UUID
 
-from sqlalchemy import LargeBinary, Text, literal_column, or_, select
+from sqlalchemy import LargeBinary, Text, literal_column, select
 
 from convlog.store.engine.bulk import Key
-from convlog.store.engine.sql import batched, by_index, same
+from convlog.store.engine.sql import batched, by_index
 from convlog.store.reading.selection import Selection
 from convlog.store.schema import tables
-from convlog.store.schema.facts import Fact
+from convlog.store.schema.facts import Fact, id_text
 from convlog.store.schema.tables import attachments, conversions
+from convlog.store.writing.attachments import message_of
 from convlog.wire.messages import Attachment
 
 Kind = Literal["trial", "comparison", "measurements"]
@@ -119,19 +119,6 @@ def _files_built(selection: Selection, commits: set[str]) -> set[tuple[str, byte
     }
 
 
-def with_attachments(
-    selection: Selection, ids: Iterable[bytes], kinds: Sequence[Kind]
-) -> set[bytes]:
-    """Those of these conversions' ids that may have some. Most have none, and this is quicker."""
-    c = conversions.c
-    links = (same(attachments, conversions, f"{link}={column}") for link, column in LINKS.items())
-    # Not EXISTS, for which PostgreSQL would read all attachments into a hash table.
-    first = select(attachments.c.ts).where(attachments.c.kind.in_(kinds)).limit(1)
-    has_some = or_(*(first.where(link).scalar_subquery().is_not(None) for link in links))
-    query = by_index(select(c.id).where(has_some, *selection.in_projects(conversions)))
-    return {id_ for some in batched(ids) for (id_,) in selection.rows(query.where(c.id.in_(some)))}
-
-
 def find_heads(
     selection: Selection, facts: Iterable[Fact], kinds: Sequence[Kind] = KINDS
 ) -> dict[Fact, list[Head]]:
@@ -183,9 +170,10 @@ def with_conversions(selection: Selection, column: str, keys: Iterable[Key]) -> 
 
 def read_bodies(selection: Selection, heads: Iterable[Head]) -> dict[Key, Stored]:
     c = attachments.c
-    query = select(c.id, c.project_id, c.ts, c.body).where(*selection.in_projects(attachments))
+    query = select(*c["id", "project_id", "ts", "file_hash", "content_hash", "body"])
+    query = query.where(*selection.in_projects(attachments))
     return {
-        (id_, project_id): Stored(str(UUID(bytes=id_)), ts, Attachment.FromString(body))
+        row[:2]: Stored(id_text(row.id), row.ts, message_of(row))
         for some in batched({head.id for head in heads})
-        for id_, project_id, ts, body in selection.rows(query.where(c.id.in_(some)))
+        for row in selection.rows(query.where(c.id.in_(some)))
     }

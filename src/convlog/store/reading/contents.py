@@ -82,7 +82,7 @@ class Contents:
         return self._settings[fact.details_id]
 
     def failure(self, fact: AnyFact) -> Summary:
-        return self._failures[fact.failure_details_id] if fact.failure_details_id else _NO_FAILURE
+        return self._failures[fact.failure_details_id]
 
     def mix(self, fact: AnyFact) -> MixFacts:
         return self._mixes[fact.mix_id]
@@ -111,8 +111,8 @@ class Contents:
         return read_summaries(self._selection, (fact.details_id for fact in self._facts))
 
     @cached_property
-    def _failures(self) -> dict[bytes, Summary]:
-        return read_summaries(self._selection, (fact.failure_details_id for fact in self._facts))
+    def _failures(self) -> dict[bytes | None, Summary]:
+        return read_failures(self._selection, (fact.failure_details_id for fact in self._facts))
 
 
 def findings_of(settings: Summary, mix: MixFacts) -> list[str]:
@@ -149,6 +149,11 @@ def read_summaries(selection: Selection, ids: Iterable[bytes | None]) -> dict[by
         return {id_: _parse(body) for id_, body in dict(selection.rows(query)).items()}
 
     return dict(_cache.items(filter(None, ids), read, SUMMARIES_PER_STATEMENT))
+
+
+def read_failures(selection: Selection, ids: Iterable[bytes | None]) -> dict[bytes | None, Summary]:
+    """None, which is no failure, has an empty one."""
+    return dict([(None, _NO_FAILURE), *read_summaries(selection, ids).items()])
 
 
 def _parse(body: bytes) -> Summary:

@@ -8,6 +8,7 @@ from sqlalchemy import select, true
 
 from convlog.store.columns.frame import Frame, Part
 from convlog.store.columns.index import index_of
+from convlog.store.columns.timelines import NEVER
 from convlog.store.engine.database import check_deadline
 from convlog.store.engine.sql import Condition, batched, by_index
 from convlog.store.reading.filters import FILTERS
@@ -15,7 +16,6 @@ from convlog.store.reading.selection import Selection
 from convlog.store.schema import tables
 from convlog.store.schema.facts import STATUS_NUMBERS, Fact, ShortFact
 from convlog.store.schema.tables import conversions
-from convlog.store.schema.times import DAY
 
 # A filter on one of these columns runs its SQL on this small table, and the ids found choose rows.
 DIMENSIONS = {
@@ -64,9 +64,9 @@ def _filtered(selection: Selection, *conditions: Condition) -> Frame:
     else:
         frame = _window(selection)
     for column in DIMENSIONS:
-        for name in names:
-            if FILTERS[name].column == column and (ids := _ids(selection, name)) is not None:
-                frame = frame.having(**{column: ids})
+        found = (_ids(selection, name) for name in names if FILTERS[name].column == column)
+        if allowed := [set(ids) for ids in found if ids is not None]:
+            frame = frame.having(**{column: set.intersection(*allowed)})
     if statuses := selection.filters.get("status"):
         frame = frame.having(status=[STATUS_NUMBERS[each] for each in statuses])
     return frame
@@ -74,16 +74,13 @@ def _filtered(selection: Selection, *conditions: Condition) -> Frame:
 
 def _window(selection: Selection) -> Frame:
     connection, index = selection.connection, index_of(selection.connection)
-    blocks = selection.once("days", lambda: index.by_day(connection, selection.as_of))
-    since, until = selection.since or 0, selection.until
+    blocks = selection.once("facts", lambda: index.facts.blocks(connection, selection.as_of))
+    limits = selection.since or 0, NEVER if selection.until is None else selection.until
     parts: list[Part] = []
-    for day, block in blocks.items():
-        start, end, ts = day * DAY, (day + 1) * DAY, block["ts"]
-        if since <= start and (until is None or end <= until):
-            parts.append((block, None))
-        elif since < end and (until is None or start < until):
-            [rows] = ((since <= ts) & (ts < (end if until is None else until))).nonzero()
-            parts.append((block, rows))
+    for block in blocks:
+        start, end = block["ts"].searchsorted(limits).tolist()
+        if start < end:
+            parts.append(({name: column[start:end] for name, column in block.items()}, None))
     return Frame(index, parts)
 
 
@@ -105,5 +102,5 @@ def _ids(selection: Selection, name: str) -> list[Any] | None:
 def _from_database(selection: Selection, *conditions: Condition) -> Frame:
     index = index_of(selection.connection)
     own = replace(selection, ids={}).conditions()
-    block = index.read(selection.connection, *own, *conditions)
+    block = index.facts.read(selection.connection, *own, *conditions)
     return Frame(index, [(block, None)])

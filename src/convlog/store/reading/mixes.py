@@ -6,9 +6,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import chain
+from typing import NamedTuple
 
+import numpy as np
 from sqlalchemy import select
 
+from convlog.store.columns.dictionary import Array, Dictionary
 from convlog.store.reading.cache import ContentCache
 from convlog.store.reading.selection import Selection
 from convlog.store.schema.tables import mix_ops
@@ -37,20 +40,40 @@ class Mix(dict[int, OpCount]):
 
     def __init__(self, counts: Iterable[OpCount] = ()) -> None:
         super().__init__((count.op_id, count) for count in counts)
-        # Pairs of an op's id and its count, as 64-bit numbers, for adding up many mixes at once.
-        self.totals = array(
-            "q", chain.from_iterable((id_, it.total) for id_, it in self.items())
-        ).tobytes()
+        # Pairs of an op's code and its count, as 64-bit numbers, for adding up many mixes at once.
+        pairs = zip(_op_ids.encode(self), (it.total for it in self.values()), strict=True)
+        self.totals = array("q", chain.from_iterable(pairs)).tobytes()
 
 
+class MixOps(NamedTuple):
+    """Its arrays have an entry for each op of each mix."""
+
+    mix: Array  # a place in the ids that were given
+    op: Array  # a place in `op_ids`
+    total: Array
+    op_ids: list[int]
+
+
+_op_ids = Dictionary(np.int64)
 _cache = ContentCache[int, Mix](CACHED_BYTES, lambda mix: 400 + 66 * len(mix))
 
 
 def read_mixes(selection: Selection, mix_ids: Iterable[int]) -> dict[int, Mix]:
     """The id 0, which is no mix, gives an empty one."""
-    ids, known = set(mix_ids), selection.once("mixes", lambda: {0: Mix()})
-    known.update(_cache.items(ids - known.keys(), partial(_read, selection), MIXES_PER_STATEMENT))
-    return {id_: known.get(id_) or Mix() for id_ in ids}
+    ids, known = set(mix_ids), selection.once("mixes", lambda: defaultdict(Mix, {0: Mix()}))
+    known.update(
+        _cache.items(ids.difference(known), partial(_read, selection), MIXES_PER_STATEMENT)
+    )
+    return {id_: known[id_] for id_ in ids}
+
+
+def ops_of(selection: Selection, mix_ids: list[int]) -> MixOps:
+    known = read_mixes(selection, mix_ids)
+    totals = [known[id_].totals for id_ in mix_ids]
+    code, total = np.frombuffer(b"".join(totals), np.int64).reshape(-1, 2).T
+    mix = np.repeat(np.arange(len(totals)), np.fromiter(map(len, totals), int) // 16)
+    occurs = np.bincount(code) > 0
+    return MixOps(mix, (occurs.cumsum() - 1)[code], total, _op_ids.decode(np.flatnonzero(occurs)))
 
 
 def _read(selection: Selection, mix_ids: list[int]) -> dict[int, Mix]:

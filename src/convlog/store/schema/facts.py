@@ -39,7 +39,7 @@ class Fact(NamedTuple):
 
     @property
     def id_text(self) -> str:
-        return _id_text(self.id)
+        return id_text(self.id)
 
 
 class ShortFact(NamedTuple):
@@ -66,13 +66,13 @@ class ShortFact(NamedTuple):
 
     @property
     def id_text(self) -> str:
-        return _id_text(self.id)
+        return id_text(self.id)
 
 
 AnyFact = Fact | ShortFact
 
 
-def _id_text(id_: bytes) -> str:
+def id_text(id_: bytes) -> str:
     """As `uuid` spells it, in a fifth of the time."""
     digits = id_.hex()
     return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"

@@ -27,7 +27,7 @@ from sqlalchemy.types import TypeEngine
 
 from convlog.store.schema.facts import ShortFact
 
-REVISION = "0006"  # the migration that makes these tables
+REVISION = "0007"  # the migration that makes these tables
 
 metadata = MetaData(naming_convention={"pk": "pk_%(table_name)s"})
 
@@ -185,19 +185,13 @@ attachments = _table(
     content_hash=LargeBinary,
     kind=Text,
     target=Text,
-    body=LargeBinary,  # the whole Attachment
+    body=LargeBinary,  # the Attachment, which may lack the id and hashes that these columns give
     optional=("conversion_id", "file_hash", "content_hash"),
 )
+Index("ix_attachments_time", attachments.c.ts)
 Index("ix_attachments_conversion", attachments.c.conversion_id)
 Index("ix_attachments_file", attachments.c.file_hash)
 Index("ix_attachments_content", attachments.c.content_hash)
-IS_TRIAL = "kind = 'trial'"
-Index(
-    "ix_attachments_target",
-    *attachments.c["target", "project_id", "ts"],
-    sqlite_where=text(IS_TRIAL),
-    postgresql_where=text(IS_TRIAL),
-)
 
 # These two repeat parts of an attachment's body, for the SQL views.
 TRIAL_FIGURES: dict[str, _Type] = {
@@ -245,8 +239,12 @@ project_settings = _table(
     optional=("default_branch", "inactive_days"),
 )
 
-# The only rollup: see writing/days.py.
-days = _table("days", _content("day"), n=BigInteger, stamp=BigInteger, written=BigInteger)
+# The only rollups: see writing/days.py.
+days, attachment_days = (
+    _table(name, _content("day"), n=BigInteger, stamp=BigInteger, written=BigInteger)
+    for name in ("days", "attachment_days")
+)
+DAY_COUNTS = {conversions: days, attachments: attachment_days}
 
 # In these two, a project_id of 0 means every project.
 runtimes = _table("runtimes", {"project_id": BigInteger, "name": Text}, profile=Text)

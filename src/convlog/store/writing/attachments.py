@@ -12,7 +12,9 @@ from convlog.errors import FormatError
 from convlog.store.engine import bulk, locks
 from convlog.store.engine.database import Database
 from convlog.store.schema import identity, tables, times
+from convlog.store.schema.facts import id_text
 from convlog.store.schema.names import DEFAULT_PROJECT, name
+from convlog.store.writing import days
 from convlog.store.writing.prepare import MAX_CLOCK_LEAD, UUID, Rejected, damaged
 from convlog.store.writing.texts import cut_texts
 from convlog.wire.limits import MAX_ATTACHMENT_ITEMS, MAX_LISTED_CHARS
@@ -51,6 +53,13 @@ def prepare_attachment(
         raise Rejected(attachment.id, str(error)) from error
 
 
+def message_of(row: Any) -> Attachment:
+    """A row of `attachments`, put back together."""
+    attachment = Attachment(**_spelled(row.id, row.file_hash, row.content_hash))  # type: ignore[arg-type]
+    attachment.MergeFromString(row.body)
+    return attachment
+
+
 def target_name(text: str) -> str:
     """As the targets of trials are stored, and so as a query must spell them."""
     return name(text.strip().lower())
@@ -81,8 +90,16 @@ def _row(attachment: Attachment, received_us: int) -> Row:
     ts = times.as_microseconds(attachment.time_us, received_us)
     if not 0 < ts <= received_us + MAX_CLOCK_LEAD:
         ts = received_us
+    for field, text in _spelled(id_, *subject[1:]).items():
+        if getattr(attachment, field) == text:  # They would be most of the body.
+            attachment.ClearField(field)
     project_id, body = identity.project_id(attachment.project), attachment.SerializeToString()
     return Row(id_, project_id, ts, received_us, *subject, kind, target, body)
+
+
+def _spelled(id_: bytes, file_hash: bytes | None, content_hash: bytes | None) -> dict[str, str]:
+    hashes = {"file_hash": file_hash, "content_hash": content_hash}
+    return {"id": id_text(id_)} | {field: its.hex() for field, its in hashes.items() if its}
 
 
 def _uuid(text: str, field: str) -> bytes:
@@ -155,6 +172,7 @@ def write_attachments(
         )
         new = [rows[first[key]] for key in added]
         _write_figures(connection, new)
+        days.add(connection, tables.attachments, new)
         if finish and new:
             finish(connection, new)
     return [key in added and first[key] == index for index, key in enumerate(keys)]

@@ -40,7 +40,7 @@ def write(
         _write_graphs(connection, new)
         _write_details(connection, new)
         write_lines(connection, [(r.fact, r.details.build, r.origin) for r in new])
-        days.add(connection, (record.fact for record in new))
+        days.add(connection, tables.conversions, (record.fact for record in new))
         if finish and new:
             finish(connection, new, batch)
     return [key in added and first[key] == index for index, key in enumerate(keys)]

@@ -12,7 +12,7 @@ from convlog.server.dashboard.visit import Values, Visit
 from convlog.server.rest.parameters import Filters
 from convlog.store.questions.converters import ConverterStats, list_converters
 from convlog.store.questions.declare import ask
-from convlog.store.questions.upgrades import Change, chosen_changes, compare
+from convlog.store.questions.upgrades import Change, Upgrade
 from convlog.store.reading.selection import Selection
 from convlog.store.reading.versions import version_key
 from convlog.store.schema.names import name
@@ -95,13 +95,14 @@ def _compared(
     target: str,
 ) -> Values:
     within = selection.where(converter=(converter,)) if converter else selection
-    comparison, changes = compare(within, base, target)
+    upgrade = Upgrade(within, base, target)
+    comparison = upgrade.summary()
     by_version = {each.converter_version: each for each in versions[comparison.converter]}
-    shown = chosen_changes(comparison, changes, query.change, worst_first=True)
+    shown = upgrade.chosen(query.change, worst_first=True)
     return {
         "comparison": comparison,
         "sides": [by_version.get(base), by_version.get(target)],
         "options": sorted({*by_version, base, target}, key=version_key),
         "ops": paged(comparison.ops, query.ops_page, SHORT_PAGE_ROWS),
-        "changes": paged(shown, query.models_page, SHORT_PAGE_ROWS),
+        "changes": paged(shown, query.models_page, SHORT_PAGE_ROWS).read(upgrade.rows),
     }

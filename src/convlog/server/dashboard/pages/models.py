@@ -1,7 +1,7 @@
 """All models, and one model's history."""
 
 from collections import Counter
-from functools import partial
+from functools import cache, partial
 from typing import Annotated
 from uuid import UUID
 
@@ -92,10 +92,12 @@ def outcomes_page(visit: Visit, query: Annotated[OutcomeList, Query()]) -> Respo
 
 @router.get("/projects/{project}/models/{model:name}")
 def model_page(visit: Visit, model: str, query: Annotated[OneModel, Query()]) -> Response:
-    def link(record: Record) -> str:
-        return visit.links.conversion(record.project, record.id)
-
     def answer(selection: Selection) -> Values:
+        conversion = cache(visit.links.conversion)  # Each record is on several charts.
+
+        def link(record: Record) -> str:
+            return conversion(record.project, record.id)
+
         selection = one_model(visit.in_project(selection), named(model))
         if not (total := count_conversions(selection)):
             raise NotFound("the model has no conversions on record")

@@ -10,7 +10,8 @@ from convlog.server.dashboard.visit import Values, Visit
 from convlog.server.rest.parameters import Filters
 from convlog.store.history.lines import inactive_lines
 from convlog.store.questions.fallbacks import rank_fallbacks
-from convlog.store.questions.trials import Outputs, WithResult, targets_used
+from convlog.store.questions.trials import Outputs, WithResult
+from convlog.store.reading.attached import targets_used
 from convlog.store.reading.selection import Selection
 from convlog.store.writing.attachments import target_name
 
@@ -39,7 +40,7 @@ def targets_page(visit: Visit, query: Annotated[Matrix, Query()]) -> Response:
             "left_out": outputs.count_left_out(),
             "results": outputs.results,
             "models": outputs.count_models(shown),
-            "rows": paged(shown, query.page).read(outputs.trials),
+            "rows": paged(outputs.in_order(shown), query.page).read(outputs.trials),
             "fallbacks": paged(rank_fallbacks(outputs), query.fallbacks_page, SHORT_PAGE_ROWS),
             "inactive": len(inactive_lines(selection).having("outputs")),
             "outside": 0,

@@ -87,6 +87,6 @@ def _models_stopped(selection: Selection, events: list[Event]) -> dict[tuple[str
         chosen = selection.where(project=[project], since=selection.now).only(failure_id=[*ids])
         found = read_occurrences(chosen, "all")
         for id_, mark in ids.items():
-            lines = found[id_].open_lines if id_ in found else ()
-            counts[project, mark] = len({line.model_id for line in lines})
+            stopped = found[id_].open if id_ in found else ()
+            counts[project, mark] = len({each.model_id for each in stopped})
     return counts
