@@ -104,7 +104,9 @@ class DailyBlocks:
             del self._days[day]
         known = {next(iter(each.days)): each for each in self._last[1]}
         self._last, periods = ((), []), []  # so that each old block goes as it is replaced
-        for _, some in groupby(sorted(stored), lambda day: day // DAYS_PER_BLOCK):
+        # A busy day stands alone, since joining it to others would copy it again.
+        keys = {day: (day // DAYS_PER_BLOCK, it.n > BUSY_DAY and day) for day, it in stored.items()}
+        for _, some in groupby(sorted(stored), keys.get):
             days = {day: self._current(connection, day, stored[day]) for day in some}
             period = known.pop(next(iter(days)), None)
             if not period or _versions(period.days) != _versions(days):
@@ -162,6 +164,8 @@ def _versions(days: dict[int, _Day]) -> dict[int, _Version]:
 
 def _joined(days: dict[int, _Day]) -> _Period:
     blocks = [day.block for day in days.values()]
+    if len(blocks) == 1:
+        return _Period(blocks[0], days)
     whole = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
     slices, start = {}, 0
     for day, its in days.items():
