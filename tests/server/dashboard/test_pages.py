@@ -1,11 +1,15 @@
 """What holds on every page."""
 
+import gc
 import html
 import re
+
+import pytest
 
 from convlog.demo.attachments import attachments
 from convlog.demo.records import records
 from convlog.server.dashboard import responses
+from convlog.store.reading.selection import Selection
 from convlog.store.schema import times
 from convlog.wire.messages import Conversion
 from tests.support.attachments import attach
@@ -79,3 +83,32 @@ def test_an_empty_period_leads_to_all_time(api):
             continue
         assert "outside this period" in page.text, url
         assert "outside this period" not in read(api, link(page, "since=all")).text, url
+
+
+@pytest.mark.parametrize(
+    ("url", "status"),
+    [
+        ("/", 200),
+        ("/failures/v1-Erf?status=succeeded", 200),
+        ("/ops/ADD?since=1h", 200),
+        ("/failures/none", 404),
+        ("/v1/failures/v1-Erf?status=succeeded", 404),
+        ("/v1/models?order=none", 422),
+    ],
+)
+def test_what_an_answer_worked_out_does_not_wait_for_the_garbage_collector(api, url, status):
+    """It can be tens of megabytes in a few objects, which is too few to start a collection."""
+
+    def selections():
+        return sum(type(each) is Selection for each in gc.get_objects())
+
+    fill(api, converted("m", days_ago(2), "ADD"), failed("m", days_ago(1), "Erf"))
+    gc.collect()
+    gc.disable()
+    try:
+        before = selections()
+        assert api.get(url).status_code == status
+        api.get("/healthz")  # A worker thread keeps its last result until its next call.
+        assert selections() <= before
+    finally:
+        gc.enable()

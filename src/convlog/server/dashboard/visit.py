@@ -114,7 +114,8 @@ class _Visit:
             try:
                 values = answer(wider)
             except NotFound as error:
-                last = error
+                # Not the error, whose traceback would keep this frame's arrays in a cycle.
+                reason = str(error)
                 continue
             if not dropped or isinstance(values, Response):
                 return values
@@ -122,7 +123,7 @@ class _Visit:
             frame = self._frame(wider, query.model_copy(update=cleared))
             return frame | {"given_up": given_up} | values
         self.request = asked
-        raise last
+        raise NotFound(reason)
 
     def _welcome(self) -> Response:
         origin = str(self.request.url.replace(path="", query=""))
