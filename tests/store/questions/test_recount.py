@@ -52,6 +52,7 @@ LIMITS = (
     "questions.trials.ROWS_AT_A_TIME",
     "questions.verdicts.ROWS_AT_A_TIME",
     "history.state.ROWS_AT_A_TIME",
+    "history.numbering.ROWS_AT_A_TIME",
     "history.occurrences.FIRST_LOOK",
     "columns.blocks.DAYS_PER_BLOCK",
     "questions.upgrades.ROWS_AT_A_TIME",

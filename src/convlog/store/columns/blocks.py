@@ -166,8 +166,7 @@ def _joined(days: dict[int, _Day]) -> _Period:
     blocks = [day.block for day in days.values()]
     if len(blocks) == 1:
         return _Period(blocks[0], days)
-    whole = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
-    slices, start = {}, 0
+    whole, slices, start = _concatenated(blocks), {}, 0
     for day, its in days.items():
         rows = slice(start, start := start + its.version.n)
         slices[day] = its._replace(block={name: column[rows] for name, column in whole.items()})
@@ -176,4 +175,11 @@ def _joined(days: dict[int, _Day]) -> _Period:
 
 def _merged(blocks: list[Block]) -> Block:
     order = np.concatenate([block["ts"] for block in blocks]).argsort(kind="stable")
-    return {name: np.concatenate([block[name] for block in blocks])[order] for name in blocks[0]}
+    return _concatenated(blocks, order)
+
+
+def _concatenated(blocks: list[Block], rows: Array | slice = slice(None)) -> Block:
+    whole = {name: np.concatenate([block[name] for block in blocks])[rows] for name in blocks[0]}
+    for column in whole.values():
+        column.flags.writeable = False  # Every query shares it.
+    return whole

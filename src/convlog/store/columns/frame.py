@@ -32,9 +32,9 @@ class Frame:
         return self._starts[-1]
 
     def __getitem__(self, column: str) -> Array:
-        """It may be the index's own array: never change it. `day` is the number of the UTC day."""
+        """It may be read-only. `day` is a column too: the number of the UTC day."""
         if column == "day":
-            return self["ts"] // DAY
+            return np.concatenate([(ts // DAY).astype(np.int32) for ts in self._pieces("ts")])
         pieces = list(self._pieces(column))
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 

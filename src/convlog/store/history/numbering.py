@@ -11,13 +11,14 @@ import numpy as np
 
 from convlog.store.columns.dictionary import Array
 from convlog.store.columns.frame import Frame, distinct_rows
-from convlog.store.columns.timelines import Timelines, ranges
+from convlog.store.columns.timelines import NEVER, Timelines, Times, ranges
 from convlog.store.reading.matching import matching
 from convlog.store.reading.projects import EVERY_BRANCH, read_projects
 from convlog.store.reading.selection import Selection
 from convlog.store.schema import tables
 
 UNKNOWN_VARIANT = ""
+ROWS_AT_A_TIME = 50_000
 
 Builds = dict[tuple[int, str], dict[str, int]]  # by a model's id and a branch, then by variant
 
@@ -85,10 +86,13 @@ class Numbering:
         """The frame's rows that are on these lines, given as a mask."""
         return frame.choose("line_id", np.append(lines, False).take(self._by_code))
 
-    def timelines(self, selection: Selection, lines: Array | None = None) -> Timelines:
-        """Of these lines at least, or of all."""
-        wanted = np.ones(len(self), bool) if lines is None else self.mask(lines)[:-1]
-        records = self.records(matching(selection), wanted)
+    def timelines(self, selection: Selection, lines: Array, after: Times = 0) -> Timelines:
+        """Of these lines, each from after its time at least."""
+        start, frame = np.full(len(self) + 1, NEVER), matching(selection)
+        np.minimum.at(start, lines, after)
+        records = Frame(frame.index, [])
+        for piece in frame.newest_first(ROWS_AT_A_TIME):
+            records = piece.where(piece["ts"] > start[self.of(piece)]) + records
         return Timelines(records, self.of(records))
 
     def related(self, lines: Array) -> tuple[Array, Array]:

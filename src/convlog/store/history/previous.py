@@ -25,8 +25,8 @@ def previous_facts(selection: Selection, facts: Sequence[Fact]) -> dict[bytes, F
     variants = models.find(tables.variants, (fact.variant_id for fact in facts), "name")
     names = {*(branch for (branch,) in branches.values()), *defaults.values()}
     lines = numbering(models.where(branch=sorted(names)))
-    builds = lines.builds(np.arange(len(lines)))
-    timelines = lines.timelines(models.where(status=FINISHED))
+    every = np.arange(len(lines))
+    builds, timelines = lines.builds(every), lines.timelines(models.where(status=FINISHED), every)
 
     def before(asked: dict[Fact, str]) -> dict[Fact, list[ShortFact]]:
         """Takes the branch on which to look for each."""

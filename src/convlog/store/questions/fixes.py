@@ -113,8 +113,8 @@ def _failure_then_success(selection: Selection) -> list[tuple[ShortFact, ShortFa
     # The success is looked for whatever the filters, since it is the difference that matters.
     anywhere = selection.keeping("project", "model", "until").without("failure_id")
     which, related = numbering.related(np.array(list(failures), int))
-    successes = numbering.timelines(anywhere.where(status=["succeeded"]), related)
     after = np.array([fact.ts for fact in failures.values()], np.int64)[which]
+    successes = numbering.timelines(anywhere.where(status=["succeeded"]), related, after)
     following: dict[int, list[ShortFact]] = defaultdict(list)
     for place, run in zip(
         which.tolist(), successes.at(related, successes.first(related, after)), strict=True

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from convlog.errors import ConvlogError
 from convlog.store.columns.dictionary import Array
-from convlog.store.columns.frame import count_rows, distinct_rows
+from convlog.store.columns.frame import Frame, count_rows, distinct_rows
 from convlog.store.engine.sql import batched
 from convlog.store.history.numbering import numbering
 from convlog.store.history.upgrades import read_pairs
@@ -224,26 +224,15 @@ class Upgrade:
             yield from self._rows(np.array(some))
 
     def _rows(self, places: Array) -> Iterator[ModelChange]:
-        selection, (lines, *frames, _), (options, which) = (
-            self._selection,
-            self._pairs,
-            self._options,
-        )
-        olds, news = (
-            list(map(_Side, *map(it.taken(places).values, _Side._fields))) for it in frames
-        )
-        about = list(numbering(selection).describe(lines[places]))
+        selection, pairs, (options, option_of) = self._selection, self._pairs, self._options
+        olds, news = _sides(pairs.old.taken(places)), _sides(pairs.new.taken(places))
+        about = list(numbering(selection).describe(pairs.lines[places]))
         models = selection.model_names_of(model_id for _, model_id, _, _ in about)
         mixes = describe_mixes(selection, (each.mix_id for each in olds + news))
         failures = read_failures(selection, (each.failure_details_id for each in olds + news))
-        more = (
-            each[places].tolist()
-            for each in (self._mix, which, self._lists["worse"], self._compared)
-        )
-        for (_, model_id, variant, branch), old, new, mix, option, worse, compared in zip(
-            about, olds, news, *more, strict=True
-        ):
-            change = self._mixes[mix]
+        for place, line, old, new in zip(places.tolist(), about, olds, news, strict=True):
+            (_, model_id, variant, branch), change = line, self._mixes[self._mix[place]]
+            was, now = failures[old.failure_details_id], failures[new.failure_details_id]
             yield ModelChange(
                 *models[model_id],
                 outcome=_OUTCOMES[old.status == SUCCEEDED, new.status == SUCCEEDED],
@@ -251,8 +240,7 @@ class Upgrade:
                 target_id=id_text(new.id),
                 base_status=STATUS_NAMES[old.status],
                 target_status=STATUS_NAMES[new.status],
-                cause=failures[new.failure_details_id].cause
-                or failures[old.failure_details_id].cause,
+                cause=now.cause or was.cause,
                 base_size_bytes=old.size_bytes or None,
                 target_size_bytes=new.size_bytes or None,
                 base_min_runtime=mixes[old.mix_id].min_runtime,
@@ -262,9 +250,9 @@ class Upgrade:
                 variant=variant,
                 branch=branch,
                 new_flex_or_custom_ops=change.new_flex_or_custom_ops,
-                options_changed=options[option],
-                worse=worse,
-                ops_compared=compared,
+                options_changed=options[option_of[place]],
+                worse=bool(self._lists["worse"][place]),
+                ops_compared=bool(self._compared[place]),
             )
 
     @cached_property
@@ -298,6 +286,10 @@ class Upgrade:
 
     def _of_mix(self, field: str) -> Array:
         return np.array([bool(getattr(each, field)) for each in self._mixes]).take(self._mix)
+
+
+def _sides(records: Frame) -> list[_Side]:
+    return list(map(_Side, *map(records.values, _Side._fields)))
 
 
 def _converter(selection: Selection, base: str, target: str) -> str:
