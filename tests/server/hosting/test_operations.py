@@ -253,3 +253,10 @@ def has_ended(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def test_a_question_and_the_page_of_the_same_name_are_timed_apart(api):
+    for path in ("/v1/models", "/v1/models", "/models"):
+        api.get(path)
+    for route, count in (("GET /v1/models", 2), ("GET /models", 1)):
+        assert metric(api, "request_seconds_count", route=route, status="200") == count

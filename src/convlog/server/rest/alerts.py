@@ -20,7 +20,7 @@ from convlog.store.managed import alerts
 from convlog.store.reading.values import AnyCase
 from convlog.store.schema.names import name
 
-router = APIRouter(tags=["alerts"])
+router = APIRouter(prefix="/v1", tags=["alerts"])
 
 MAX_URL_CHARS = 4_000
 

@@ -16,7 +16,7 @@ from convlog.store.questions.records import Record, find_record
 from convlog.store.reading.values import AnyCase
 from convlog.wire.readable import readable, to_dict
 
-router = APIRouter(tags=["conversions"])
+router = APIRouter(prefix="/v1", tags=["conversions"])
 
 PROTOBUF = "application/x-protobuf"
 _BINARY = {PROTOBUF: {"schema": {"type": "string", "format": "binary"}}}

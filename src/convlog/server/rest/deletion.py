@@ -12,7 +12,7 @@ from convlog.server.rest.parameters import Parameters
 from convlog.store.maintenance import retention
 from convlog.store.schema import names
 
-router = APIRouter(tags=["deletion"])
+router = APIRouter(prefix="/v1", tags=["deletion"])
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from convlog.store.reading.projects import Project
 from convlog.store.reading.selection import reading
 from convlog.store.schema import names
 
-router = APIRouter(tags=["projects"])
+router = APIRouter(prefix="/v1", tags=["projects"])
 
 MAX_INACTIVE_DAYS = 36_500
 

@@ -30,7 +30,7 @@ _lock = threading.Lock()
 
 
 def router() -> APIRouter:
-    routes = APIRouter()
+    routes = APIRouter(prefix="/v1")
     for question in questions():
         routes.add_api_route(
             question.path.replace("}", ":name}"),

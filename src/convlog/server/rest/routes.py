@@ -4,7 +4,8 @@ from fastapi import APIRouter
 
 from convlog.server.rest import alerts, conversions, deletion, projects, questions, runtimes, triage
 
-router = APIRouter(prefix="/v1")
+# Each family has the prefix itself: one set here would be missing from logs and metrics.
+router = APIRouter()
 for family in (
     questions.router(),
     conversions.router,

@@ -14,7 +14,7 @@ from convlog.store.managed import runtimes
 from convlog.store.questions.declare import FIRST_FILTERS
 from convlog.store.schema import names
 
-router = APIRouter(tags=["runtimes"])
+router = APIRouter(prefix="/v1", tags=["runtimes"])
 
 
 class RuntimeProfile(BaseModel):

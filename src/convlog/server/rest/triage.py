@@ -15,7 +15,7 @@ from convlog.store.reading.triage import TriageStatus
 from convlog.store.reading.values import AnyCase
 from convlog.store.schema.names import name
 
-router = APIRouter(tags=["failures"])
+router = APIRouter(prefix="/v1", tags=["failures"])
 
 MAX_AUTHOR_CHARS = 100
 
