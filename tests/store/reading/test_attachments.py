@@ -5,17 +5,19 @@ import uuid
 from random import Random
 
 import pytest
-from sqlalchemy import event, select
+from sqlalchemy import event, select, update
 
 from convlog.store.engine.database import Database
+from convlog.store.maintenance.rebuild import rebuild
 from convlog.store.maintenance.retention import delete_model, delete_project, prune
 from convlog.store.maintenance.verify import verify
+from convlog.store.questions.records import list_conversions
 from convlog.store.reading.attached import read_tried
 from convlog.store.reading.attachments import read_latest
 from convlog.store.reading.matching import matching, whole
 from convlog.store.reading.selection import NotFound, reading
 from convlog.store.reading.walk import walk
-from convlog.store.schema.tables import attachments
+from convlog.store.schema.tables import attachments, conversions
 from convlog.store.schema.times import DAY
 from convlog.store.schema.trials import summary_of
 from tests.support.attachments import attach, built, compared, measured, sha, tried
@@ -130,6 +132,23 @@ def test_an_attachment_comes_back_as_it_was_sent(db, spell, prefix):
     found = latest(db)[record.id].trials
     assert [found[each.trial.target].message for each in sent] == sent
     assert [found[each.trial.target].id for each in sent] == [str(uuid.UUID(a.id)) for a in sent]
+
+
+@pytest.mark.parametrize("by_an_earlier_release", [False, True])
+def test_a_file_is_found_by_a_hash_that_was_sent_in_capitals(db, by_an_earlier_release):
+    record = built("m", "2026-01-01", "file")
+    record.log.model_hash = sha("file").upper()
+    store(db, record)
+    attach(db, tried("file", "gpu"))
+    if by_an_earlier_release:
+        with db.write() as connection:
+            connection.execute(update(conversions).values(file_hash=None))
+        rebuild(db)  # as its migration does
+    assert set(latest(db)[record.id].trials) == {"gpu"}
+    with reading(db) as selection:
+        assert [each.hash for each in list_conversions(selection, sha("file"))] == [
+            sha("file").upper()
+        ]
 
 
 def test_a_body_does_not_repeat_the_id_and_hashes(db):

@@ -21,13 +21,14 @@ from convlog.store.writing import days, mixes
 from convlog.store.writing.details import Build, build_of, part_of
 from convlog.store.writing.graphs import Graph, identify, read_body
 from convlog.store.writing.lines import line_ids, origin_of, write_lines
+from convlog.store.writing.prepare import digest_of
 from convlog.store.writing.writer import write_summaries
 from convlog.wire.messages import Conversion
 
 ROWS_PER_PAGE = 5_000
 CACHED_ITEMS = 50_000
 
-_DERIVED = ("ts", "mix_id", "variant_id", "line_id", "commit_id", "decisive")
+_DERIVED = ("ts", "mix_id", "variant_id", "line_id", "commit_id", "decisive", "file_hash")
 
 
 def rebuild(db: Database) -> None:
@@ -98,6 +99,7 @@ class _Facts:
                 variant_id=variant_id,
                 line_id=line_id,
                 commit_id=origin.commit,
+                file_hash=fact.file_hash or digest_of(own.log.model_hash),
                 decisive=fact.status == SUCCEEDED
                 or bool(fact.failure_id and fact.failure_details_id in blocked),
             )

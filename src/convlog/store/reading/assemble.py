@@ -32,7 +32,7 @@ def own_fields(fact: Fact) -> Conversion:
         record.run_id = record.id
     if fact.size_bytes:
         record.output.size_bytes = fact.size_bytes
-    if fact.file_hash:
+    if fact.file_hash and not record.log.model_hash:
         record.log.model_hash = fact.file_hash.hex()
     if fact.content_hash and not record.output.content_hash:
         record.output.content_hash = fact.content_hash.hex()

@@ -26,7 +26,7 @@ MAX_CLOCK_LEAD = DAY
 
 UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 _USUAL_UUID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}")
-_SHA256 = re.compile(rb"[0-9a-f]{64}")
+_SHA256 = re.compile(rb"[0-9a-fA-F]{64}")
 _OWN_FIELDS = (
     "id",
     "project",
@@ -124,13 +124,9 @@ def _split(
     if not 0 < ts <= received_us + MAX_CLOCK_LEAD:
         rest.start_time_us, ts = record.start_time_us, received_us
 
-    file_hash, has_hash, has_source_hash = (
-        None,
-        bool(log.model_hash),
-        bool(record.source_log.model_hash),
-    )
-    if _SHA256.fullmatch(log.model_hash):
-        file_hash = bytes.fromhex(log.model_hash.decode())
+    has_hash, has_source_hash = bool(log.model_hash), bool(record.source_log.model_hash)
+    file_hash = digest_of(log.model_hash)
+    if file_hash and file_hash.hex().encode() == log.model_hash:  # Other spellings go to `rest`.
         log.ClearField("model_hash")
     content_hash = _split_off_content_hash(output, rest)
     sent = _split_off_graph(log, rest.log) if record.HasField("log") else b""
@@ -181,13 +177,19 @@ def _split(
     return Prepared(fact, project, model, details, origin, graph, source_graph)
 
 
+def digest_of(text: str | bytes) -> bytes | None:
+    """A SHA-256 in hex, in either letter case."""
+    digits = text.encode() if isinstance(text, str) else text
+    return bytes.fromhex(digits.decode()) if _SHA256.fullmatch(digits) else None
+
+
 def _split_off_content_hash(output: RawConversion.Output, rest: RawConversion) -> bytes | None:
     """Text that the digest would not give back goes to `rest`."""
     text = output.content_hash
     if not text:
         return None
     output.content_hash = ""
-    digest = bytes.fromhex(text) if _SHA256.fullmatch(text.lower().encode()) else None
+    digest = digest_of(text)
     if not digest or digest.hex() != text:
         rest.output.content_hash = text
     return digest
