@@ -29,7 +29,7 @@ HOOK_FRAME = re.compile(r'  File ".*hooks/points.py", line \d+, in wrapper\n.*\n
 TRACED_STACK = re.compile(r"(?m)^loc\(callsite\(.*\)(?=: error: )")
 TEMPORARY = r"tmp\w{8}"
 # With addresses, times and process ids, which a log pads to a width.
-VARYING = re.compile(rf"{TEMPORARY}|0x[\da-f]+| *\d+")
+VARYING = re.compile(rf"{TEMPORARY}| *(0x[\da-f]+|\d+)")
 
 
 def run(environment, command, folder, url, **variables):
