@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from urllib.parse import urlencode
 
 from convlog.server.dashboard.segments import segment
@@ -92,15 +91,10 @@ class Links:
         return self.to(f"/projects/{segment(project)}/diff", before=before, after=after)
 
     def _url(self, path: str, parameters: Mapping[str, object]) -> str:
-        query = "&".join(
-            _encoded(key, "true" if each is True else str(each))
+        given = {
+            key: value
             for key, value in parameters.items()
             if value not in (None, "") and value is not False
-            for each in (value if isinstance(value, list | tuple) else [value])
-        )
+        }
+        query = urlencode({key: "true" if v is True else v for key, v in given.items()}, doseq=True)
         return f"{self.root}{path}{'?' if query else ''}{query}"
-
-
-@lru_cache(maxsize=1_024)  # A page has hundreds of links, which mostly repeat its filters.
-def _encoded(key: str, value: str) -> str:
-    return urlencode({key: value})

@@ -71,7 +71,7 @@ class Frame:
         """Takes a mask by code, with one entry more for the ids that have none."""
         parts, only = [], int(wanted.argmax()) if np.count_nonzero(wanted[:-1]) == 1 else None
         for (block, rows), codes in zip(self._parts, self._pieces(column), strict=True):
-            # Comparing is ten times as fast as looking up.
+            # For one code, comparing is quicker than looking up.
             [own] = (wanted.take(codes, mode="clip") if only is None else codes == only).nonzero()
             if len(own) == len(codes):
                 parts.append((block, rows))
@@ -114,10 +114,10 @@ class Frame:
         distinct, places = np.unique(positions, return_inverse=True)
         return list(map(self.at(distinct).facts().__getitem__, places.tolist()))
 
-    def combinations(self, *columns: str) -> tuple[list[Any], Array]:
-        """Those of these columns' values that occur, and which of them each row has."""
-        examples, which = distinct_rows([self[column] for column in columns])
-        return list(zip(*map(self.taken(examples).values, columns), strict=True)), which
+    def factorize(self, column: str) -> tuple[list[Any], Array]:
+        """The values that occur, and which of them each row has."""
+        codes, which = np.unique(self[column], return_inverse=True)
+        return self.decode(column, codes), which
 
     def counts(self, *columns: str) -> Iterator[tuple[Any, ...]]:
         """Each combination of values that occurs, followed by its number of rows."""

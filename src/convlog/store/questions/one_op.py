@@ -195,8 +195,8 @@ def occurrences(
 ) -> Array:
     """How often each record has the op."""
     side, wanted = on_side(op.kind), op_id(op)
-    mixes = read_mixes(selection, ids := records.distinct(side))
-    counts = {id_: count for id_ in ids if (count := mixes[id_].get(wanted))}
+    mixes = read_mixes(selection, records.distinct(side))
+    counts = {id_: mix[wanted] for id_, mix in mixes.items() if wanted in mix}
     totals = {count: narrowed(count, version, data_type) for count in set(counts.values())}
     by_mix = {id_: totals[count] for id_, count in counts.items()}
     return records.look_up(side, records.index.dictionaries[side].table(by_mix))

@@ -120,10 +120,10 @@ class Standings:
         mixes = describe_mixes(self._selection, outputs.distinct("mix_id")).items()
         flex = outputs.is_in("mix_id", (id_ for id_, mix in mixes if mix.needs_flex))
         custom = outputs.is_in("mix_id", (id_ for id_, mix in mixes if mix.needs_custom))
-        ids, which = outputs.combinations("details_id")
-        settings = read_summaries(self._selection, (id_ for (id_,) in ids))
+        ids, which = outputs.factorize("details_id")
+        settings = read_summaries(self._selection, ids)
         having: dict[str, Array] = defaultdict(lambda: np.zeros((len(ids), 2, 2), bool))
-        for (place, (id_,)), needs in product(enumerate(ids), product((0, 1), repeat=2)):
+        for (place, id_), needs in product(enumerate(ids), product((0, 1), repeat=2)):
             mix = MixFacts(needs_flex=bool(needs[0]), needs_custom=bool(needs[1]))
             for code in findings_of(settings[id_], mix):
                 having[code][place, *needs] = True

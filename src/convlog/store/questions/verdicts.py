@@ -85,8 +85,7 @@ class Judged:
         self._lines = active_lines(selection, history, inactive)
         self._rows = self._lines.by_name(self._lines.rows("outputs"))
         self._outputs = outputs = self._lines.state.records.taken(self._rows)
-        ids, self._mix = outputs.combinations("mix_id")
-        self._mix_ids = [id_ for (id_,) in ids]
+        self._mix_ids, self._mix = outputs.factorize("mix_id")
         self._mixes = read_mixes(selection, self._mix_ids)
         self._about = describe_mixes(selection, self._mix_ids)
         micro = {id_ for each in self._profiles for id_, profile in each.items() if profile.micro}

@@ -14,7 +14,7 @@ EVICTED_SHARE = 0.1
 
 
 class ContentCache(Generic[K, V]):
-    """A plain dict: with cachetools, looking up thousands of keys took a fifth of some answers."""
+    """A plain dict, since an answer looks up thousands of keys and cachetools does so in Python."""
 
     def __init__(self, max_bytes: int, size: Callable[[V], int]) -> None:
         self._values: dict[K, V] = {}

@@ -55,8 +55,6 @@ def on_branches(
     branch, project_id = table.c.branch, table.c.project_id
     # One plain list is what an index can serve. The rest is checked on the rows that it finds.
     candidates, name_of = branch.in_([*(branches or by_default), ""]), branch.concat("")
-    if branches is None and len(by_default) == 1:
-        return candidates
     if branches is None:
         own = ((name_of == name) & one_of(project_id, ids) for name, ids in by_default.items())
         return candidates & or_(name_of == "", *own)
