@@ -48,9 +48,11 @@ def read_fields(obj: object) -> dict[str, Any]:
     if model_format not in MODEL_FORMATS:
         raise FormatError(f"a runtime profile's model_format is one of {', '.join(MODEL_FORMATS)}")
     ops: dict[str, frozenset[int]] = {}
+    shared: dict[frozenset[int], frozenset[int]] = {}  # Most ops have the same few versions.
     for spelling, versions in fields["ops"].items():
         op = _builtin(spelling) if model_format == "tflite" else _text("ops", spelling).strip()
-        ops[op] = ops.get(op, frozenset()) | _versions(op, versions)
+        its = ops.get(op, frozenset()) | _versions(op, versions)
+        ops[op] = shared.setdefault(its, its)
     is_listed = isinstance(obj, dict) and obj.get("features") is not None
     return {
         "name": fields["name"],

@@ -8,6 +8,7 @@ from convlog.store.events.lines import Lines
 from convlog.store.history.lines import read_lines
 from convlog.store.managed.projects import change_settings
 from convlog.store.reading.selection import reading
+from convlog.store.schema import tables
 from tests.support.histories import deliver, one_sent
 
 
@@ -23,6 +24,6 @@ def test_events_and_questions_agree_on_state(db, seed):
     with reading(db) as selection:
         lines = read_lines(selection, "all")
         wanted = lines.at(lines.numbers)
-        found = Lines(selection).of(selection.model_names)
+        found = Lines(selection).of(selection.names(tables.models))
     assert len(found) == len(wanted) > 5
     assert set(map(state, found)) == set(map(state, wanted))

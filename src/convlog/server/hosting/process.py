@@ -29,7 +29,7 @@ from convlog.server.settings import Settings
 # uvicorn replaces a worker that is silent for this long. Its 5 s is too little for our imports.
 WORKER_SILENCE_SECONDS = 30
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
-OBJECTS_BETWEEN_COLLECTIONS = 20_000
+OBJECTS_BETWEEN_COLLECTIONS = 20_000  # A batch, an answer or a start makes thousands of rows.
 
 log = logging.getLogger(__name__)
 
@@ -68,13 +68,14 @@ def _app_with_grpc(settings: Settings, on_ready: Callable[[int], None]) -> FastA
             await rpc.stop()
 
         draining = asyncio.create_task(drain())
-        _collect_garbage_less()
+        gc.freeze()  # Each full collection would walk every module, and the caches just filled.
         on_ready(port)
         yield
         stopping.set()
         await draining
 
     log_to_stderr(settings.log_level)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     _release_large_buffers()
     if settings.workers > 1:
         threading.Thread(target=_exit_with_parent, daemon=True).start()
@@ -100,12 +101,6 @@ def _exit_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         signal.raise_signal(signal.SIGTERM)
-
-
-def _collect_garbage_less() -> None:
-    """A batch or an answer makes thousands of rows, and each full collection walks every module."""
-    gc.freeze()
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def _release_large_buffers() -> None:

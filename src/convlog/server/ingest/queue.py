@@ -84,7 +84,8 @@ class IngestQueue:
 
     def _run(self) -> None:
         while self._pending or not self._closing:
-            self._finish(self._round())
+            stored = self._finish(self._round())
+            self._backlog.add(stored)  # Not sooner: it may take long, and their bodies would stay.
 
     def _round(self) -> list[_Request]:
         """The requests that are now prepared, or have failed."""
@@ -128,17 +129,16 @@ class IngestQueue:
     def _is_claimed(self, keys: set[Key]) -> bool:
         return any(each.work and not keys.isdisjoint(each.work.claimed) for each in self._pending)
 
-    def _finish(self, group: list[_Request]) -> None:
-        if group:
-            self._commit(group, CONVERSIONS)
-            self._commit(group, ATTACHMENTS)
-            stored = sum(each.work.reply.accepted for each in group if each.work)
-            for request in group:
-                self._pending.remove(request)
-                self._count(request)
-            if not self._loop.is_closed():
-                self._loop.call_soon_threadsafe(self._answer, group)
-            self._backlog.add(stored)
+    def _finish(self, group: list[_Request]) -> int:
+        """Returns how many records were new."""
+        self._commit(group, CONVERSIONS)
+        self._commit(group, ATTACHMENTS)
+        for request in group:
+            self._pending.remove(request)
+            self._count(request)
+        if group and not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._answer, group)
+        return sum(each.work.reply.accepted for each in group if each.work)
 
     def _commit(self, group: list[_Request], kind: Kind) -> None:
         writing = {

@@ -45,7 +45,7 @@ def op_changes(arrival: Arrival) -> Iterator[Change]:
         for kind in TYPES:
             if (first := _first_with(kind, history, kinds)) and arrival.is_recent(first.ts):
                 mix = read_mixes(selection, [first.mix_id])[first.mix_id]
-                ops = (selection.op_names[op_id] for op_id in mix)
+                ops = (selection.op_names[count.op_id] for count in mix.counts)
                 names = sorted(op for op, its_kind, _ in ops if its_kind == kind)
                 yield Change(TYPES[kind], first, first.ts, ops=names)
 

@@ -75,7 +75,7 @@ def read_builds(selection: Selection, judged: list[Fact], others: list[Fact]) ->
         latest = attached[fact]
         ops = (
             op(count.op_id, version)
-            for count in mixes[fact.mix_id].values()
+            for count in mixes[fact.mix_id].counts
             for version in {version for version, _, _ in count.forms}
         )
         return Build(

@@ -130,7 +130,7 @@ class Numbering:
         """Numbers that sort as each one's project and model do, and as its branch does."""
         codes = np.flatnonzero(np.bincount(self.model[lines]))
         ids = self._dictionaries["model_id"].decode(codes)
-        names = list(map(selection.model_names_of(ids).__getitem__, ids))
+        names = list(map(selection.model_names(ids).__getitem__, ids))
         ranks = np.zeros(codes.max(initial=0) + 1, np.int64)
         ranks[codes[sorted(range(len(ids)), key=names.__getitem__)]] = np.arange(len(ids))
         return ranks[self.model[lines]], self._dictionaries["branch"].ranks(self.branch[lines])

@@ -76,8 +76,8 @@ def _rows(selection: Selection, facts: list[Fact]) -> list[dict[str, Any]]:
     mixes = read_mixes(selection, (id_ for f in facts for id_ in (f.mix_id, f.source_mix_id)))
     ops = {
         mix_id: sorted(
-            (*selection.op_names[op][:2], *form)
-            for op, count in mix.items()
+            (*selection.op_names[count.op_id][:2], *form)
+            for count in mix.counts
             for form in count.forms
         )
         for mix_id, mix in mixes.items()

@@ -10,7 +10,7 @@ from convlog.store.reading.matching import matching
 from convlog.store.reading.mixes import read_mixes
 from convlog.store.reading.selection import Selection
 
-MAX_MIXES = 20_000  # about as many as their cache holds
+MAX_MIXES = 20_000  # about as many as their caches hold
 MIN_BACKLOG = 5_000
 BACKLOG_SHARE = 0.05  # A fixed number would copy a busy day's arrays ever more often.
 CATCH_UP_SECONDS = 2

@@ -42,7 +42,7 @@ def list_blockers(
 ) -> list[BlockerImpact]:
     """Ops, ranked by the models that they block."""
     blocked = _blocked_models(selection, history, inactive)
-    names = selection.model_names_of(blocked)
+    names = selection.model_names(blocked)
     models: dict[Blocker, list[int]] = defaultdict(list)
     for model_id, blockers in blocked.items():
         for blocker in blockers:

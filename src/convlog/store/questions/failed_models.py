@@ -68,7 +68,7 @@ def failure_models(
         models[each.model_id].times.append(each.ts)
     for each in occurrences.open:
         models[each.model_id].open_lines[builds[each.line]] = each.is_inactive
-    names = selection.model_names_of(models)
+    names = selection.model_names(models)
     rows = (_row(*names[id_], model) for id_, model in models.items())
     return sorted(rows, key=lambda m: (not m.still_failing, -m.conversions, m.project, m.model))
 

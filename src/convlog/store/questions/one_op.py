@@ -27,7 +27,7 @@ from convlog.store.questions.ops import (
     op_id,
     uses_of_mixes,
 )
-from convlog.store.reading.mixes import OpCount, read_mixes
+from convlog.store.reading.mixes import OpCount, counts_of
 from convlog.store.reading.periods import Interval, series
 from convlog.store.reading.selection import Selection
 from convlog.store.schema.names import name
@@ -147,7 +147,8 @@ def op_models(
     codes = np.flatnonzero(records)
     ids = index_of(selection.connection).dictionaries["model_id"].decode(codes)
     rows = zip(ids, records[codes].tolist(), totals[codes].tolist(), strict=True)
-    found = (OpInModel(*selection.model_names[id_], *counts) for id_, *counts in rows)
+    names = selection.model_names(ids)
+    found = (OpInModel(*names[id_], *counts) for id_, *counts in rows)
     return sorted(found, key=lambda use: (-use.occurrences, use.project, use.model))
 
 
@@ -194,9 +195,8 @@ def occurrences(
     data_type: DataType = None,
 ) -> Array:
     """How often each record has the op."""
-    side, wanted = on_side(op.kind), op_id(op)
-    mixes = read_mixes(selection, records.distinct(side))
-    counts = {id_: mix[wanted] for id_, mix in mixes.items() if wanted in mix}
+    side = on_side(op.kind)
+    counts = counts_of(selection, records.distinct(side), op_id(op))
     totals = {count: narrowed(count, version, data_type) for count in set(counts.values())}
     by_mix = {id_: totals[count] for id_, count in counts.items()}
     return records.look_up(side, records.index.dictionaries[side].table(by_mix))
@@ -206,10 +206,9 @@ def _uses(selection: Selection, op: OpName, latest: bool, history: History) -> _
     def read() -> _Uses:
         records = counted(selection, op.kind, latest, history)
         model, mix, n, ids = uses_of_mixes(records, on_side(op.kind))
-        mixes, wanted = read_mixes(selection, ids), op_id(op)
-        counts = [mixes[id_].get(wanted) for id_ in ids]
-        ways = {count: n for n, count in enumerate(filter(None, set(counts)))}
-        way = np.array([ways[count] if count else -1 for count in counts], int)[mix]
+        counts = counts_of(selection, ids, op_id(op))
+        ways = {count: n for n, count in enumerate(set(counts.values()))}
+        way = np.array([ways[counts[id_]] if id_ in counts else -1 for id_ in ids], int)[mix]
         return _Uses(model[way >= 0], n[way >= 0], way[way >= 0], list(ways))
 
     return selection.once(("uses", selection.key, op, latest, history), read)

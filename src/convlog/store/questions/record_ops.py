@@ -32,9 +32,8 @@ def conversion_ops(selection: Selection, id: uuid.UUID, side: Side = None) -> li
     found: list[OpInRecord] = []
     sides = {"source": fact.source_mix_id, "converted": fact.mix_id}
     for mix_id in [sides[side]] if side else sides.values():
-        uses = [
-            (selection.op_names[op], form) for op, it in mixes[mix_id].items() for form in it.forms
-        ]
+        counts = mixes[mix_id].counts
+        uses = [(selection.op_names[it.op_id], form) for it in counts for form in it.forms]
         uses.sort(key=lambda use: (-use[1][2], use))
         found += (
             OpInRecord(op, kind, version or None, data_type or None, n, model_format)

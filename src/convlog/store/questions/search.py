@@ -64,9 +64,9 @@ def search(
 
 def _named(selection: Selection, part: str, spellings: set[str]) -> Iterator[Match]:
     """Whatever has that part in its name, and the ops that have one of those spellings."""
-    for project, model in selection.model_names.values():
+    for project_id, model in selection.names(tables.models, "project_id", "name").values():
         if part in folded(model):
-            yield Match("model", model, project)
+            yield Match("model", model, selection.project_names[project_id])
     for op, kind, model_format in selection.op_names.values():
         if part in folded(op) or folded(op) in spellings:
             yield Match("op", op, kind=kind, model_format=model_format)

@@ -14,7 +14,7 @@ from convlog.store.history.uses import counted, on_side
 from convlog.store.questions.declare import question
 from convlog.store.questions.ops import Kind, Latest, OpName, find_op, op_id
 from convlog.store.reading.cache import ContentCache
-from convlog.store.reading.mixes import read_mixes
+from convlog.store.reading.mixes import counts_of
 from convlog.store.reading.selection import Selection
 from convlog.store.schema.tables import graphs
 from convlog.store.writing.graphs import read_body
@@ -53,10 +53,10 @@ def op_signatures(
     wanted = op_id(meant)
     columns = on_side(meant.kind), on_side(meant.kind, "graph_id")
     uses = list(counted(selection, meant.kind, latest, history).counts(*columns))
-    mixes = read_mixes(selection, (mix_id for mix_id, _, _ in uses))
+    having = counts_of(selection, (mix_id for mix_id, _, _ in uses), wanted)
     records: dict[_Key, int] = defaultdict(int)
     for mix_id, graph_id, n in uses:
-        if wanted in mixes[mix_id]:
+        if mix_id in having:
             records[graph_id, wanted] += n
 
     def read(keys: list[_Key]) -> dict[_Key, _Found]:

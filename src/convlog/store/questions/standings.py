@@ -228,7 +228,7 @@ class Standings:
         if field == "status":
             return [STATUS_NAMES[each] for each in ids], which
         if field == "model":
-            names = self._selection.model_names_of(ids)
+            names = self._selection.model_names(ids)
             return [names[each][1] for each in ids], which
         mixes = describe_mixes(self._selection, ids)
         return [getattr(mixes[each], field) for each in ids], which
@@ -243,7 +243,7 @@ class Standings:
 
     def _names(self, place: int) -> tuple[str, ...]:
         [(_, model_id, _, branch)] = self._lines.numbering.describe(self._lead[[place]])
-        return *self._selection.model_names_of([model_id])[model_id], branch
+        return *self._selection.model_names([model_id])[model_id], branch
 
     def _having(self, rows: Array) -> Array:
         """The models of these rows of the state's records."""

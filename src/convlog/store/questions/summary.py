@@ -110,6 +110,8 @@ def outcomes(selection: Selection, interval: Interval = "day") -> list[OutcomesI
 def model_outcomes(selection: Selection) -> list[OutcomesOfModel]:
     """Outcomes by model: the models that `summary` and `converters` count."""
     counts: dict[tuple[str, str], Counter[Status]] = defaultdict(Counter)
-    for model_id, status, n in matching(selection).counts("model_id", "status"):
-        counts[selection.model_names[model_id]][STATUS_NAMES[status]] += n
+    rows = list(matching(selection).counts("model_id", "status"))
+    names = selection.model_names(model_id for model_id, _, _ in rows)
+    for model_id, status, n in rows:
+        counts[names[model_id]][STATUS_NAMES[status]] += n
     return [OutcomesOfModel(*model, **outcome_fields(counts[model])) for model in sorted(counts)]

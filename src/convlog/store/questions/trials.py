@@ -182,7 +182,7 @@ class Outputs:
             entries = self._lines.entries(self._rows[some].tolist())
             facts = whole(self._selection, (each.fact for each in entries))
             latest = {f[:2]: it for f, it in read_latest(self._selection, facts, ["trial"]).items()}
-            names = self._selection.model_names_of(fact.model_id for fact in facts)
+            names = self._selection.model_names(fact.model_id for fact in facts)
             for place, (fact, variant, branch) in zip(some, entries, strict=True):
                 subject = *names[fact.model_id], variant, branch, fact.id_text
                 tried = latest[fact[:2]].trials

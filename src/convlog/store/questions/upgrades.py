@@ -227,7 +227,7 @@ class Upgrade:
         selection, pairs, (options, option_of) = self._selection, self._pairs, self._options
         olds, news = _sides(pairs.old.taken(places)), _sides(pairs.new.taken(places))
         about = list(numbering(selection).describe(pairs.lines[places]))
-        models = selection.model_names_of(model_id for _, model_id, _, _ in about)
+        models = selection.model_names(model_id for _, model_id, _, _ in about)
         mixes = describe_mixes(selection, (each.mix_id for each in olds + news))
         failures = read_failures(selection, (each.failure_details_id for each in olds + news))
         for place, line, old, new in zip(places.tolist(), about, olds, news, strict=True):

@@ -136,7 +136,7 @@ class Judged:
     def _alike(self) -> list[list[OpCount]]:
         """The mixes' ops, in groups that differ only in how often they occur, and on what types."""
         groups = defaultdict(list)
-        for count in set().union(*(self._mixes[id_].values() for id_ in self._mix_ids)):
+        for count in set().union(*(self._mixes[id_].counts for id_ in self._mix_ids)):
             lowest = count.forms[0][0]  # which is 0 if any is unknown
             groups[count.op_id, count.versions, lowest].append(count)
         return list(groups.values())
@@ -161,7 +161,7 @@ class Judged:
         for place in np.flatnonzero(np.bincount(places)).tolist():
             mix = self._about[id_ := self._mix_ids[place]]
             if mix.model_format == profile.model_format:
-                loads[place] = ops.isdisjoint(self._mixes[id_].values()) and not lacks(mix.features)
+                loads[place] = ops.isdisjoint(self._mixes[id_].counts) and not lacks(mix.features)
         return loads[places]
 
     def _verdict(
@@ -170,7 +170,7 @@ class Judged:
         fact, mix = entry.fact, self._about[entry.fact.mix_id]
         if not profile or profile.model_format != mix.model_format:
             return None
-        counts = self._mixes[fact.mix_id].values()
+        counts = self._mixes[fact.mix_id].counts
         ops = sorted((op for each in counts for op in self._missing(profile, each)), key=_order)
         ops += self._refused(profile, fact.graph_id or b"") if profile.micro else []
         has = json.loads(mix.features)
@@ -197,7 +197,7 @@ class Judged:
     def _entries(self, rows: Sequence[int]) -> Iterator[tuple[Entry, tuple[str, str]]]:
         for some in batched(rows, ROWS_AT_A_TIME):
             entries = self._lines.entries(some)
-            names = self._selection.model_names_of(each.fact.model_id for each in entries)
+            names = self._selection.model_names(each.fact.model_id for each in entries)
             yield from ((each, names[each.fact.model_id]) for each in entries)
 
 

@@ -95,7 +95,7 @@ class Contents:
 
     @cached_property
     def _models(self) -> dict[int, tuple[str, str]]:
-        return self._selection.model_names_of(fact.model_id for fact in self._facts)
+        return self._selection.model_names(fact.model_id for fact in self._facts)
 
     @cached_property
     def _variants(self) -> dict[int, tuple[str, str]]:

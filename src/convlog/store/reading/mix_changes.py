@@ -43,10 +43,10 @@ def mix_changes(selection: Selection, pairs: list[tuple[int, int, bool]]) -> Ite
 
 
 def _of_ops(old: Mix, new: Mix) -> list[ChangeOfOp]:
-    unmatched = dict(new)
+    unmatched = {count.op_id: count for count in new.counts}
     changes: list[ChangeOfOp] = []
-    for op, was in old.items():
-        now = unmatched.pop(op, None)
+    for was in old.counts:
+        now = unmatched.pop(op := was.op_id, None)
         if now is None:
             changes.append((op, "removed", was.versions, ()))
         elif was.versions and now.versions and was.versions != now.versions:

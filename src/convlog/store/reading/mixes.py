@@ -1,11 +1,11 @@
 """What each op mix holds."""
 
-from array import array
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from convlog.store.reading.cache import ContentCache
 from convlog.store.reading.selection import Selection
 from convlog.store.schema.tables import mix_ops
 
-CACHED_BYTES = 32 * 1024 * 1024
+CACHED_BYTES = 16 * 1024 * 1024
 MIXES_PER_STATEMENT = 100
 
 # A version, a data type, and how often the op occurs so. Version 0 and an empty type are unknown.
@@ -33,16 +33,16 @@ class OpCount:
     forms: tuple[Form, ...]
 
 
-class Mix(dict[int, OpCount]):
-    """By the op's id."""
+@dataclass(frozen=True, slots=True)
+class Mix:
+    """Thousands are cached, and a dict by op would take three times the memory."""
 
-    __slots__ = ("totals",)
+    counts: tuple[OpCount, ...] = ()  # in the order of their ops' ids
+    totals: bytes = b""  # each as a `_TOTAL`, for adding up many mixes at once
 
-    def __init__(self, counts: Iterable[OpCount] = ()) -> None:
-        super().__init__((count.op_id, count) for count in counts)
-        # Pairs of an op's code and its count, as 64-bit numbers, for adding up many mixes at once.
-        pairs = zip(_op_ids.encode(self), (it.total for it in self.values()), strict=True)
-        self.totals = array("q", chain.from_iterable(pairs)).tobytes()
+    def get(self, op_id: int) -> OpCount | None:
+        place = bisect(self.counts, op_id, key=_op_id) - 1
+        return self.counts[place] if place >= 0 and self.counts[place].op_id == op_id else None
 
 
 class MixOps(NamedTuple):
@@ -54,8 +54,10 @@ class MixOps(NamedTuple):
     op_ids: list[int]
 
 
+_TOTAL = np.dtype([("op", np.int32), ("total", np.int32)])  # The op is a code in `_op_ids`.
+_op_id = attrgetter("op_id")
 _op_ids = Dictionary(np.int64)
-_cache = ContentCache[int, Mix](CACHED_BYTES, lambda mix: 400 + 66 * len(mix))
+_cache = ContentCache[int, Mix](CACHED_BYTES, lambda mix: 250 + 16 * len(mix.counts))
 
 
 def read_mixes(selection: Selection, mix_ids: Iterable[int]) -> dict[int, Mix]:
@@ -69,11 +71,20 @@ def read_mixes(selection: Selection, mix_ids: Iterable[int]) -> dict[int, Mix]:
 
 def ops_of(selection: Selection, mix_ids: list[int]) -> MixOps:
     known = read_mixes(selection, mix_ids)
-    totals = [known[id_].totals for id_ in mix_ids]
-    code, total = np.frombuffer(b"".join(totals), np.int64).reshape(-1, 2).T
-    mix = np.repeat(np.arange(len(totals)), np.fromiter(map(len, totals), int) // 16)
-    occurs = np.bincount(code) > 0
-    return MixOps(mix, (occurs.cumsum() - 1)[code], total, _op_ids.decode(np.flatnonzero(occurs)))
+    packed = [known[id_].totals for id_ in mix_ids]
+    totals = np.frombuffer(b"".join(packed), _TOTAL)
+    mix = np.repeat(np.arange(len(packed)), np.fromiter(map(len, packed), int) // _TOTAL.itemsize)
+    occurs = np.bincount(totals["op"]) > 0
+    op_ids = _op_ids.decode(np.flatnonzero(occurs))
+    return MixOps(mix, (occurs.cumsum() - 1).take(totals["op"]), totals["total"], op_ids)
+
+
+def counts_of(selection: Selection, mix_ids: Iterable[int], op_id: int) -> dict[int, OpCount]:
+    """One op's, for each of the mixes that has it."""
+    ids = set(mix_ids)
+    known = selection.once(("counts", op_id), dict[int, OpCount | None])
+    known |= {id_: it.get(op_id) for id_, it in read_mixes(selection, ids - known.keys()).items()}
+    return {id_: count for id_ in ids if (count := known[id_])}
 
 
 def _read(selection: Selection, mix_ids: list[int]) -> dict[int, Mix]:
@@ -83,10 +94,15 @@ def _read(selection: Selection, mix_ids: list[int]) -> dict[int, Mix]:
     found: dict[int, dict[int, set[Form]]] = defaultdict(lambda: defaultdict(set))
     for mix_id, op_id, *form in selection.rows(query.where(*selection.in_projects(mix_ops))):
         found[mix_id][op_id].add(_shared(tuple(form)))
-    return {
-        mix_id: Mix(_count(op_id, tuple(sorted(forms))) for op_id, forms in ops.items())
-        for mix_id, ops in found.items()
-    }
+    op_ids = set().union(*found.values())
+    codes = dict(zip(op_ids, _op_ids.encode(op_ids).tolist(), strict=True))
+
+    def mix(ops: dict[int, set[Form]]) -> Mix:
+        counts = tuple(_count(op_id, tuple(sorted(ops[op_id]))) for op_id in sorted(ops))
+        totals = np.array([(codes[it.op_id], it.total) for it in counts], _TOTAL)
+        return Mix(counts, totals.tobytes())
+
+    return {mix_id: mix(ops) for mix_id, ops in found.items()}
 
 
 @lru_cache(maxsize=4_096)

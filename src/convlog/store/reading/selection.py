@@ -11,12 +11,17 @@ from sqlalchemy import Connection, FromClause, Select, Table, select
 from convlog.errors import ConvlogError
 from convlog.store.engine.database import Database, check_deadline
 from convlog.store.engine.sql import Condition, one_of, plan_for, unindexed
+from convlog.store.reading.cache import ContentCache
 from convlog.store.reading.filters import FILTERS
 from convlog.store.schema import identity, tables, times
 from convlog.store.schema.tables import conversions
 from convlog.store.writing.graphs import OpKind
 
 T = TypeVar("T")
+
+MODELS_PER_STATEMENT = 10_000
+
+_model_names = ContentCache[int, tuple[str, str]](4 * 1024 * 1024, lambda it: 250 + len(it[1]))
 
 
 class NotFound(ConvlogError):
@@ -158,20 +163,14 @@ class Selection:
     def project_names(self) -> dict[int, str]:
         return {id_: name for id_, (name,) in self.names(tables.projects, "name").items()}
 
-    @cached_property
-    def model_names(self) -> dict[int, tuple[str, str]]:
-        """Each model's project and name."""
-        found = self.names(tables.models, "project_id", "name")
-        return {id_: (self.project_names[project], name) for id_, (project, name) in found.items()}
+    def model_names(self, ids: Iterable[int]) -> dict[int, tuple[str, str]]:
+        """Each one's project and name."""
 
-    def model_names_of(self, ids: Iterable[int]) -> dict[int, tuple[str, str]]:
-        """The same for these models at least."""
-        known = self.once("model names", dict[int, tuple[str, str]])
-        found = self.find(tables.models, set(ids) - known.keys(), "project_id", "name")
-        known |= {
-            id_: (self.project_names[project], name) for id_, (project, name) in found.items()
-        }
-        return known
+        def read(some: list[int]) -> dict[int, tuple[str, str]]:
+            rows = self.find(tables.models, some, "project_id", "name").items()
+            return {id_: (self.project_names[project], name) for id_, (project, name) in rows}
+
+        return dict(_model_names.items(ids, read, MODELS_PER_STATEMENT))
 
     @cached_property
     def converter_names(self) -> dict[int, tuple[str, str]]:
