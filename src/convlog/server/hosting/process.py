@@ -29,6 +29,7 @@ from convlog.server.settings import Settings
 # uvicorn replaces a worker that is silent for this long. Its 5 s is too little for our imports.
 WORKER_SILENCE_SECONDS = 30
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
+_PR_SET_THP_DISABLE = 41  # from Linux's prctl.h
 OBJECTS_BETWEEN_COLLECTIONS = 20_000  # A batch, an answer or a start makes thousands of rows.
 
 log = logging.getLogger(__name__)
@@ -106,7 +107,9 @@ def _exit_with_parent() -> None:
 def _release_large_buffers() -> None:
     """Once glibc has seen a large body, it keeps freed ones for reuse: 120 MB of them in a test."""
     if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 8 * MIB)  # Any lower, and each answer pays in page faults.
-        mallopt(_M_TRIM_THRESHOLD, 16 * MIB)
-        mallopt(_M_ARENA_MAX, 1)  # Each thread's arena would keep that much of its own.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 8 * MIB)  # Any lower, and each answer pays in page faults.
+        libc.mallopt(_M_TRIM_THRESHOLD, 16 * MIB)
+        libc.mallopt(_M_ARENA_MAX, 1)  # Each thread's arena would keep that much of its own.
+        # NumPy asks for huge pages, which would fill the heap's gaps with resident memory.
+        libc.prctl(_PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0)))

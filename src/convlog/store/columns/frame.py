@@ -46,8 +46,7 @@ class Frame:
             self._parts, self._starts, cuts, strict=False
         ):
             if first < end:
-                own = positions[first:end] - start
-                parts.append((block, own if rows is None else rows[own]))
+                parts.append(_narrowed(block, rows, positions[first:end] - start))
         return Frame(self.index, parts)
 
     def gathered(self) -> "Frame":
@@ -76,7 +75,7 @@ class Frame:
             if len(own) == len(codes):
                 parts.append((block, rows))
             elif len(own):
-                parts.append((block, own if rows is None else rows.take(own)))
+                parts.append(_narrowed(block, rows, own))
         return Frame(self.index, parts)
 
     def newest_first(self, rows: int) -> Iterator["Frame"]:
@@ -174,6 +173,11 @@ class _Gathered(Block):
 
     def __missing__(self, column: str) -> Array:
         return self.setdefault(column, self._frame[column][self._rows])
+
+
+def _narrowed(block: Block, rows: Array | None, own: Array) -> Part:
+    """Takes some places in `rows`. A frame may hold a million, so they get the smallest type."""
+    return block, own.astype(np.min_scalar_type(own.max())) if rows is None else rows.take(own)
 
 
 def count_rows(columns: Sequence[Array]) -> tuple[tuple[Array, ...], Array]:

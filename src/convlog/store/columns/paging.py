@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from convlog.store.columns.frame import Frame
+from convlog.store.engine.sql import batched
 from convlog.store.schema.facts import AnyFact, ShortFact
 
 Position = tuple[int, bytes, int]
@@ -18,7 +19,14 @@ def pages(
     frame: Frame, start: Position | None, size: int, *, oldest_first: bool = False
 ) -> Iterator[list[ShortFact]]:
     """Those past `start`. Each page is read when it is asked for."""
-    ts, waiting = frame["ts"], list[ShortFact]()
+    pieces = list(frame.newest_first(size))[:: -1 if oldest_first else 1]
+    return batched((f for it in pieces for f in _facts(it, start, size, oldest_first)), size)
+
+
+def _facts(
+    frame: Frame, start: Position | None, size: int, oldest_first: bool
+) -> Iterator[ShortFact]:
+    ts = frame["ts"]
     low, high = 0, len(ts)
     if start and oldest_first:
         low = int(ts.searchsorted(start[0]))
@@ -32,13 +40,10 @@ def pages(
         else:
             edge = int(ts.searchsorted(ts[max(high - size - 1, low)]))
             rows, high = np.arange(edge, high), edge
-        waiting += past(frame.at(rows).facts(), start, oldest_first)
-        while len(waiting) >= size or (waiting and low >= high):
-            yield waiting[:size]
-            del waiting[:size]
+        yield from _past(frame.at(rows).facts(), start, oldest_first)
 
 
-def past(facts: list[ShortFact], start: Position | None, oldest_first: bool) -> list[ShortFact]:
+def _past(facts: list[ShortFact], start: Position | None, oldest_first: bool) -> list[ShortFact]:
     """Those that come after `start`, in order."""
     if start and oldest_first:
         facts = [fact for fact in facts if position_of(fact) > start]

@@ -45,8 +45,8 @@ def op_changes(arrival: Arrival) -> Iterator[Change]:
         for kind in TYPES:
             if (first := _first_with(kind, history, kinds)) and arrival.is_recent(first.ts):
                 mix = read_mixes(selection, [first.mix_id])[first.mix_id]
-                ops = (selection.op_names[count.op_id] for count in mix.counts)
-                names = sorted(op for op, its_kind, _ in ops if its_kind == kind)
+                ops = selection.find(tables.ops, (it.op_id for it in mix.counts), "name", "kind")
+                names = sorted(op for op, its_kind in ops.values() if its_kind == kind)
                 yield Change(TYPES[kind], first, first.ts, ops=names)
 
 
