@@ -7,6 +7,7 @@ from random import Random
 import pytest
 from sqlalchemy import event, select, update
 
+from convlog.store.columns.blocks import DAYS_PER_BLOCK
 from convlog.store.columns.dictionary import Dictionary
 from convlog.store.columns.paging import pages, position_of
 from convlog.store.engine.database import Database
@@ -156,9 +157,10 @@ def test_numbers_of_any_size_and_ids_that_end_in_zeros_come_back_whole(db):
 
 
 @pytest.mark.parametrize("oldest_first", [False, True])
-def test_pages_go_on_from_any_record_of_a_shared_moment(db, oldest_first):
+@pytest.mark.parametrize("step", [DAY // 2, DAYS_PER_BLOCK * DAY // 2])
+def test_pages_go_on_from_any_record_of_a_shared_moment(db, oldest_first, step):
     random = Random(0)
-    store(db, *(converted("m", START + random.randrange(6) * DAY // 2, "ADD") for _ in range(30)))
+    store(db, *(converted("m", START + random.randrange(6) * step, "ADD") for _ in range(30)))
     with reading(db) as selection:
         frame = matching(selection)
         facts = sorted(frame.facts(), key=position_of, reverse=not oldest_first)
