@@ -14,7 +14,7 @@ from sqlalchemy import Select, case, func, select, true
 from convlog.store.columns.dictionary import Array
 from convlog.store.columns.frame import Frame
 from convlog.store.columns.timelines import NEVER
-from convlog.store.engine.sql import one_of, unindexed
+from convlog.store.engine.sql import one_of
 from convlog.store.history.lines import History, Lines, read_lines
 from convlog.store.reading.matching import matching
 from convlog.store.reading.projects import on_branches, with_state
@@ -152,11 +152,15 @@ def _back(selection: Selection, shown: Lines, open_lines: dict[int, list[int]]) 
     if not pairs:
         return set()
     numbers = np.array([n for _, n in pairs])
-    on_lines = one_of(c.line_id, lines.ids(np.concatenate([numbers, state.parent[numbers]])))
+    line_ids = lines.ids(np.concatenate([numbers, state.parent[numbers]]))
+    owners, ids_of = dict(zip(line_ids, lines.of_ids(line_ids), strict=True)), defaultdict(list)
+    for line_id, owner in owners.items():
+        ids_of[owner].append(line_id)
+    # A pair's difference stands for it, so that a line's many other failures are not fetched.
+    wanted = {it - id_ for id_, n in pairs for it in ids_of[n] + ids_of[int(state.parent[n])]}
     query = _sightings(selection, *c["line_id", "failure_id", "first"]).order_by(c.first.desc())
-    rows = selection.rows(query.where(on_lines, one_of(unindexed(c.failure_id), dict(pairs))))
-    owners = lines.of_ids(row[0] for row in rows)
-    firsts = {(owner, id_): first for owner, (_, id_, first) in zip(owners, rows, strict=True)}
+    query = query.where(one_of(c.line_id, line_ids), one_of(c.line_id - c.failure_id, wanted))
+    firsts = {(owners[line_id], id_): first for line_id, id_, first in selection.rows(query)}
 
     def is_back(id_: int, n: int) -> bool:
         own, inherited = (firsts.get((int(it), id_), NEVER) for it in (n, state.parent[n]))

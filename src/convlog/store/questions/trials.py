@@ -163,10 +163,10 @@ class Outputs:
             mask = np.any([mask, *self._untried.values()], axis=0)
         return mask
 
-    def in_order(self, mask: Array | None) -> list[int]:
+    def in_order(self, mask: Array | None) -> Sequence[int]:
         """The places of some outputs, or of all, in the order of their names."""
         rows = self._lines.by_name(self._rows if mask is None else self._rows[mask])
-        return list(self._rows.searchsorted(rows).tolist())
+        return self._rows.searchsorted(rows).data
 
     def count_models(self, mask: Array) -> int:
         return len(self.records.where(mask).distinct_codes("model_id"))

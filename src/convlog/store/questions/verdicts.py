@@ -75,7 +75,10 @@ class Unjudged:
 
 
 class Judged:
-    """Its lists hold rows of the state's records, in the order of their names."""
+    """Its sequences hold rows of the state's records, in the order of their names.
+
+    They are views of arrays: as lists, they would take five times the memory.
+    """
 
     def __init__(
         self, selection: Selection, names: Sequence[str], history: History, inactive: bool = False
@@ -96,24 +99,24 @@ class Judged:
         self._loads = np.array([self._judge(each) for each in self._profiles]).T
 
     @property
-    def outputs(self) -> list[int]:
+    def outputs(self) -> Sequence[int]:
         """Those that some runtime applies to."""
-        return list(self._rows[(self._loads >= 0).any(axis=1)].tolist())
+        return self._rows[(self._loads >= 0).any(axis=1)].data
 
     @property
-    def stopped(self) -> list[int]:
+    def stopped(self) -> Sequence[int]:
         """Those that some runtime does not load. The fewer that do, the earlier."""
         stopped = (self._loads == 0).any(axis=1)
         order = (self._loads[stopped] == 1).sum(axis=1).argsort(kind="stable")
-        return list(self._rows[stopped][order].tolist())
+        return self._rows[stopped][order].data
 
     @property
-    def left_out(self) -> list[int]:
+    def left_out(self) -> Sequence[int]:
         """The other outputs, and the latest record of each variant that has none."""
         never = self._lines.current.where(~self._lines.has("outputs")).numbers
         others = self._rows[(self._loads < 0).all(axis=1)]
         rows = np.concatenate([others, self._lines.leading("latest")[never]])
-        return list(self._lines.by_name(rows).tolist())
+        return self._lines.by_name(rows).data
 
     @property
     def loading(self) -> list[tuple[int, int]]:

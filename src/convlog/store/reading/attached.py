@@ -21,7 +21,7 @@ from convlog.store.schema import identity
 from convlog.store.schema.trials import TrialSummary, summary_of
 
 ROWS_AT_A_TIME = 250
-FILTER_BITS = 22
+MAX_FILTER_BITS = 22
 
 _summaries = ContentCache[int, TrialSummary](8 * 1024 * 1024, lambda it: 4 * len(repr(it)))
 
@@ -131,7 +131,7 @@ def _links(records: Frame) -> Iterator[tuple[str, Array]]:
 
 def _marks(*keys: Array) -> Array:
     """A Bloom filter with one hash function, which spares most keys a search."""
-    marks = np.zeros(2**FILTER_BITS, bool)
+    marks = np.zeros(2 ** min((8 * sum(map(len, keys))).bit_length(), MAX_FILTER_BITS), bool)
     for some in keys:
         marks[some & (len(marks) - 1)] = True
     return marks
