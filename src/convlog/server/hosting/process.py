@@ -69,7 +69,8 @@ def _app_with_grpc(settings: Settings, on_ready: Callable[[int], None]) -> FastA
             await rpc.stop()
 
         draining = asyncio.create_task(drain())
-        gc.freeze()  # Each full collection would walk every module, and the caches just filled.
+        gc.collect()
+        gc.freeze()  # Or each full collection would walk every module, and the caches just filled.
         on_ready(port)
         yield
         stopping.set()

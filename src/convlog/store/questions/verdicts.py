@@ -108,7 +108,8 @@ class Judged:
         """Those that some runtime does not load. The fewer that do, the earlier."""
         stopped = (self._loads == 0).any(axis=1)
         order = (self._loads[stopped] == 1).sum(axis=1).argsort(kind="stable")
-        return self._rows[stopped][order].data
+        rows: Array = self._rows[stopped][order]
+        return rows.data
 
     @property
     def left_out(self) -> Sequence[int]:
