@@ -57,7 +57,8 @@ class MixOps(NamedTuple):
 _TOTAL = np.dtype([("op", np.int32), ("total", np.int32)])  # The op is a code in `_op_ids`.
 _op_id = attrgetter("op_id")
 _op_ids = Dictionary(np.int64)
-_cache = ContentCache[int, Mix](CACHED_BYTES, lambda mix: 250 + 16 * len(mix.counts))
+# An op takes 16 bytes, and as much again is allowed for the counts that no other mix shares.
+_cache = ContentCache[int, Mix](CACHED_BYTES, lambda mix: 200 + 32 * len(mix.counts))
 
 
 def read_mixes(selection: Selection, mix_ids: Iterable[int]) -> dict[int, Mix]:
