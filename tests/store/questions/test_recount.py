@@ -46,7 +46,7 @@ LIMITS = (
     "columns.line_rows.ROWS_PER_STATEMENT",
     "engine.sql.MAX_LISTED_IDS",
     "questions.measurements.FACTS_AT_A_TIME",
-    "reading.attached.FILTER_BITS",
+    "reading.attached.MAX_FILTER_BITS",
     "reading.attached.ROWS_AT_A_TIME",
     "questions.standings.MODELS_AT_A_TIME",
     "questions.trials.ROWS_AT_A_TIME",
